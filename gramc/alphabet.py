@@ -1,0 +1,134 @@
+"""Alphabets, and batches of sequences encoded in one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramc.errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+
+SKIPPED = 254
+INVALID = 255
+
+Place = Callable[[int, int], str]
+"""Says, for an error message, where a character is, given its sequence's number and its own."""
+
+
+def _by_number(sequence: int, character: int) -> str:
+    return f"sequence {sequence + 1}, position {character + 1}"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Encoded sequences, end to end: number k is ``codes[offsets[k]:offsets[k + 1]]``."""
+
+    codes: Bytes
+    offsets: Integers
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, number: int) -> Bytes:
+        return self.codes[self.offsets[number] : self.offsets[number + 1]]
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.offsets)
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """Residues and the letters that stand for them, in either case.
+
+    Codes number the residues first, then the degenerate letters.
+    """
+
+    name: str
+    residues: str
+    degenerate: tuple[tuple[str, str], ...] = ()  # a letter, and the residues it may be
+    synonyms: tuple[tuple[str, str], ...] = ()  # a letter, and the letter it is read as
+    gaps: str = ""
+
+    @property
+    def letters(self) -> str:
+        return self.residues + "".join(letter for letter, _ in self.degenerate)
+
+    @cached_property
+    def translation(self) -> bytes:
+        """The code of each byte, or SKIPPED for gaps and white space, or INVALID."""
+        codes = {letter: code for code, letter in enumerate(self.letters)}
+        codes |= {letter: codes[meaning] for letter, meaning in self.synonyms}
+        codes = {letter.swapcase(): code for letter, code in codes.items()} | codes
+        codes |= dict.fromkeys(self.gaps + " \t\r\n", SKIPPED)
+        return bytes(codes.get(chr(byte), INVALID) for byte in range(256))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """For each code, its equal shares in the residues that it may be."""
+        meanings = [*self.residues, *(members for _, members in self.degenerate)]
+        member = np.array([[residue in each for residue in self.residues] for each in meanings])
+        return np.asarray(member / member.sum(axis=1, keepdims=True))
+
+    def extend(self, bits: Floats, axes: int) -> Floats:
+        """Extend the last `axes` axes of a score table from residues to all codes.
+
+        A degenerate letter scores the mean of its members' bits, as in Infernal.
+        """
+        impossible = np.isneginf(bits)
+        tables = np.stack([np.where(impossible, 0.0, bits), impossible])
+        for axis in range(-axes, 0):
+            tables = np.moveaxis(np.moveaxis(tables, axis, -1) @ self.shares.T, -1, axis)
+        return np.where(tables[1] > 0, -np.inf, tables[0])
+
+    def encode(self, sequences: Sequence[str], place: Place = _by_number) -> Batch:
+        """Encode sequences, dropping gaps and white space."""
+        offsets = np.zeros(len(sequences) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)), out=offsets[1:])
+        codes = self.translate(sequences, place)
+        skipped = codes == SKIPPED
+        return Batch(codes[~skipped], offsets - np.searchsorted(np.flatnonzero(skipped), offsets))
+
+    def translate(self, sequences: Sequence[str], place: Place = _by_number) -> Bytes:
+        """Return a code or SKIPPED for every character of the sequences, end to end."""
+        codes = "".join(sequences).encode("ascii", "replace").translate(self.translation)
+        if (bad := codes.find(INVALID)) < 0:
+            return np.frombuffer(codes, np.uint8)
+        number = 0
+        while bad >= len(sequences[number]):
+            bad -= len(sequences[number])
+            number += 1
+        letter = sequences[number][bad]
+        hint = "; is this a protein sequence?" if letter.upper() in "EFILPQZ*" else ""
+        raise InputError(
+            f"{place(number, bad)}: {letter!r} is not in the {self.name} alphabet{hint}"
+        )
+
+    def decode(self, codes: Bytes) -> str:
+        return np.frombuffer(self.letters.encode(), np.uint8)[codes].tobytes().decode()
+
+
+RNA = Alphabet(
+    "RNA",
+    "ACGU",
+    degenerate=(
+        ("R", "AG"),
+        ("Y", "CU"),
+        ("M", "AC"),
+        ("K", "GU"),
+        ("S", "CG"),
+        ("W", "AU"),
+        ("H", "ACU"),
+        ("B", "CGU"),
+        ("V", "ACG"),
+        ("D", "AGU"),
+        ("N", "ACGU"),
+    ),
+    synonyms=(("T", "U"), ("X", "N")),
+    gaps="-._~",
+)

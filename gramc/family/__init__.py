@@ -1,0 +1,1 @@
+"""RNA family models: consensus structures, prototypes, parameters and Infernal's models."""

@@ -1,0 +1,1 @@
+"""The files that gramc reads and writes."""

@@ -1,0 +1,220 @@
+"""Infernal 1.1 ASCII .cm files, as written. `family.cm2adp` gives the numbers their meaning."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gramc.errors import InputError
+from gramc.formats.files import TEXT_ERRORS, excerpt
+
+MAGIC = "INFERNAL1/a"
+_BINARY_MAGIC = bytes.fromhex("b2b0ede3")
+
+STATES_OF = {
+    "ROOT": ("S", "IL", "IR"),
+    "MATP": ("MP", "ML", "MR", "D", "IL", "IR"),
+    "MATL": ("ML", "D", "IL"),
+    "MATR": ("MR", "D", "IR"),
+    "BIF": ("B",),
+    "BEGL": ("S",),
+    "BEGR": ("S", "IL"),
+    "END": ("E",),
+}
+EMISSIONS_OF = {"MP": 16, "ML": 4, "MR": 4, "IL": 4, "IR": 4}
+
+# How many numbers each numeric header line has.
+_NUMERIC = {
+    **dict.fromkeys(["STATES", "NODES", "CLEN", "W", "NSEQ", "EFFN", "CKSUM", "GA", "TC", "NC"], 1),
+    **dict.fromkeys(["PBEGIN", "PEND", "WBETA", "QDBBETA1", "QDBBETA2"], 1),
+    **dict.fromkeys(["N2OMEGA", "N3OMEGA", "ELSELF"], 1),
+    **dict.fromkeys(["ECMLC", "ECMGC", "ECMLI", "ECMGI"], 6),
+    "NULL": 4,
+    "EFP7GF": 2,
+}
+
+_END = re.compile(r"\n[ \t]*//[ \t]*(?=\n|\Z)")
+_NEXT_TEXT = re.compile(r"[^\s\ufeff]")
+_LABEL = re.compile(r"\n[ \t]*(NAME|ACC)[ \t]+([^\n]*\S)")
+_BODY = re.compile(r"\n[ \t]*CM[ \t]*\n")
+
+
+class State(NamedTuple):
+    """Scores are in bits, as printed. A B state's children are its left and right starts."""
+
+    kind: str
+    number: int
+    children: tuple[int, ...]
+    transitions: list[float]
+    emissions: list[float]
+    line: int
+
+
+class Node(NamedTuple):
+    """`labels` are the left and right alignment column, consensus letter and RF character."""
+
+    kind: str
+    labels: list[str]
+    states: list[State]
+    line: int
+
+
+@dataclass(frozen=True)
+class CovarianceModel:
+    words: dict[str, str]  # the header's text lines
+    numbers: dict[str, list[float]]  # and its numeric ones
+    nodes: list[Node]
+    filter_profile: str
+
+
+@dataclass(frozen=True)
+class Record:
+    """One model's text, not yet parsed, so that picking one from a library is quick."""
+
+    text: str
+    filter_profile: str
+    source: str
+    line: int
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The NAME and ACC lines."""
+        body = _BODY.search(self.text)
+        return dict(_LABEL.findall(self.text, 0, body.start() if body else 0))
+
+    def parse(self) -> CovarianceModel:
+        words: dict[str, str] = {}
+        numbers: dict[str, list[float]] = {}
+        nodes: list[Node] = []
+        in_header, states = True, 0
+        number = self.line
+        try:
+            for number, line in enumerate(self.text.split("\n")[1:], start=self.line + 1):
+                if not (fields := line.split()):
+                    continue
+                if in_header:
+                    in_header = fields != ["CM"]
+                    _header_line(line, fields, words, numbers)
+                elif fields[0] == "[":
+                    _check_complete(nodes)
+                    nodes.append(_node(fields, number))
+                else:
+                    nodes[-1].states.append(_state(fields, states, number))
+                    states += 1
+            _check_complete(nodes)
+            _check_header(words, numbers, {"NODES": len(nodes), "STATES": states})
+        except InputError as error:
+            raise error.at(self.source, number) from None
+        except (ValueError, IndexError):
+            raise InputError(f"cannot read {excerpt(line)}").at(self.source, number) from None
+        return CovarianceModel(words, numbers, nodes, self.filter_profile)
+
+
+def is_cm(text: str) -> bool:
+    start = text[:200].lstrip()
+    return start.startswith("INFERNAL") or _is_binary(text)
+
+
+def _is_binary(text: str) -> bool:
+    return text[:4].encode(errors=TEXT_ERRORS)[:4] in (_BINARY_MAGIC, _BINARY_MAGIC[::-1])
+
+
+def split_records(text: str, source: str) -> Iterator[Record]:
+    if _is_binary(text):
+        raise InputError(
+            "this is a binary .cm file; convert it with 'cmconvert -a OLD.cm > NEW.cm'"
+        ).at(source)
+    counted, line = 0, 1
+
+    def next_text(position: int) -> int:
+        found = _NEXT_TEXT.search(text, position)
+        return found.start() if found else len(text)
+
+    def section_end(position: int, what: str) -> re.Match[str]:
+        end = _END.search(text, position)
+        if not end or text.find("\n" + MAGIC, position, end.start()) >= 0:
+            raise InputError(f"{what} has no closing '//'; is the file cut short?").at(source, line)
+        return end
+
+    position = next_text(0)
+    while position < len(text):
+        line += text.count("\n", counted, position)
+        counted = position
+        _check_version(text[position : position + 100], source, line)
+        model_end = section_end(position, "the model")
+        profile = next_text(model_end.end())
+        if not text.startswith("HMMER3", profile):
+            raise InputError("the model has no filter profile; is the file cut short?").at(
+                source, line
+            )
+        end = section_end(profile, "the model's filter profile").end()
+        yield Record(text[position : model_end.start()], text[profile:end], source, line)
+        position = next_text(end)
+
+
+def _check_version(start: str, source: str, line: int) -> None:
+    if start.startswith("INFERNAL-1"):
+        raise InputError(
+            "this model is in Infernal 1.0's format; convert it with 'cmconvert OLD.cm > NEW.cm'"
+        ).at(source, line)
+    if not start.startswith(MAGIC):
+        raise InputError(f"expected {MAGIC!r}, found {excerpt(start)}").at(source, line)
+
+
+def _scores(fields: list[str]) -> list[float]:
+    scores = [-math.inf if field == "*" else float(field) for field in fields]
+    if not sum(scores) < math.inf:
+        raise ValueError("not a score")
+    return scores
+
+
+def _header_line(
+    line: str, fields: list[str], words: dict[str, str], numbers: dict[str, list[float]]
+) -> None:
+    tag = fields[0]
+    if tag not in _NUMERIC:
+        words[tag] = line.strip().removeprefix(tag).strip()
+        return
+    numbers[tag] = _scores(fields[1:])
+    if len(numbers[tag]) != _NUMERIC[tag] or -math.inf in numbers[tag]:
+        raise InputError(f"{tag} needs {_NUMERIC[tag]} number(s)")
+
+
+def _check_header(
+    words: dict[str, str], numbers: dict[str, list[float]], found: dict[str, int]
+) -> None:
+    for tag in ("NAME", "STATES", "NODES", "CLEN"):
+        if not words.get(tag) and tag not in numbers:
+            raise InputError(f"the model has no {tag} line")
+    if words.get("ALPH", "RNA").upper() not in ("RNA", "DNA"):
+        raise InputError(f"the model's alphabet is {words['ALPH']!r}, not RNA")
+    for tag, count in found.items():
+        if numbers[tag] != [count] or not count:
+            raise InputError(f"the header says {tag} {numbers[tag][0]:g}, but there are {count}")
+
+
+def _node(fields: list[str], line: int) -> Node:
+    if fields[1] not in STATES_OF or fields[3] != "]" or len(fields) != 10:
+        raise ValueError("not a node")
+    return Node(fields[1], fields[4:], [], line)
+
+
+def _check_complete(nodes: list[Node]) -> None:
+    if nodes and tuple([s.kind for s in nodes[-1].states]) != STATES_OF[kind := nodes[-1].kind]:
+        expected = ", ".join(STATES_OF[kind])
+        raise InputError(f"the {kind} node of line {nodes[-1].line} needs the states {expected}")
+
+
+def _state(fields: list[str], number: int, line: int) -> State:
+    kind, first, second = fields[0], int(fields[4]), int(fields[5])
+    if int(fields[1]) != number:
+        raise InputError(f"expected state {number}, found state {fields[1]}")
+    scores = _scores(fields[10:])
+    count = 0 if kind in "BE" else second
+    if count < 0 or len(scores) != count + EMISSIONS_OF.get(kind, 0):
+        raise InputError(
+            f"state {number} needs {count + EMISSIONS_OF.get(kind, 0)} scores, not {len(scores)}"
+        )
+    children = (first, second) if kind == "B" else tuple(range(first, first + count))
+    return State(kind, number, children, scores[:count], scores[count:], line)

@@ -1,0 +1,107 @@
+"""Opening files: compressed or piped input, and output that appears only when complete."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import TextIO
+
+from xopen import xopen
+
+from gramc.errors import InputError
+
+Path = str | os.PathLike[str]
+
+# Bytes that are not UTF-8 pass through names and descriptions unchanged.
+TEXT_ERRORS = "surrogateescape"
+
+
+def source_name(path: Path) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def read_blocks(path: Path, size: int = -1) -> Iterator[str]:
+    """Yield the text of a plain or compressed file, or of ``-``, with every line end as \\n."""
+    try:
+        with ExitStack() as stack:
+            raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            text = xopen(raw, "rt", threads=0, encoding="utf-8-sig", errors=TEXT_ERRORS)
+            yield from iter(partial(stack.enter_context(text).read, size), "")
+    except EOFError:
+        raise InputError("the compressed data is cut short").at(source_name(path)) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Each decompressor has error classes of its own.
+        cause = getattr(error, "strerror", None) or f"the compressed data is damaged ({error})"
+        raise InputError(cause).at(source_name(path)) from None
+
+
+def read_text(path: Path) -> str:
+    return "".join(read_blocks(path))
+
+
+def excerpt(text: str) -> str:
+    """Quote the start of unexpected text for a message."""
+    if "\0" in text[:100]:
+        return "binary data or UTF-16 text"
+    return repr(text.lstrip().partition("\n")[0][:40])
+
+
+def refuse_overwriting(output: Path | None, inputs: Iterable[Path]) -> None:
+    if output is None or output == "-" or not os.path.isfile(output):
+        return
+    for path in inputs:
+        with suppress(OSError):
+            status = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
+            if os.path.samestat(status, os.stat(output)):
+                raise InputError("the output would replace an input").at(os.fspath(output))
+
+
+@contextmanager
+def writing(path: Path | None) -> Iterator[TextIO]:
+    """Open standard output (None or ``-``), a device, or a file that is replaced on success.
+
+    A file is compressed if its name asks for it.
+    """
+    if path is None or path == "-":
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    try:
+        if _is_stream(path):
+            with open(path, "a", encoding="utf-8", errors=TEXT_ERRORS) as stream:
+                yield stream
+        else:
+            with (
+                _replacing(os.path.realpath(path)) as draft,
+                xopen(draft, "wt", threads=0, encoding="utf-8", errors=TEXT_ERRORS) as text,
+            ):
+                yield text
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror}").at(os.fspath(path)) from None
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout looks like a regular file when the shell has redirected it to one.
+    name = os.path.abspath(path)
+    if name in ("/dev/stdout", "/dev/stderr") or name.startswith(("/dev/fd/", "/proc/")):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextmanager
+def _replacing(target: str) -> Iterator[str]:
+    suffix = os.path.splitext(target)[1]
+    draft = os.path.join(os.path.dirname(target), f".partial-{os.urandom(6).hex()}{suffix}")
+    with open(draft, "x"), suppress(FileNotFoundError):
+        os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | stat.S_IWUSR)
+    try:
+        yield draft
+        os.replace(draft, target)
+    except BaseException:
+        os.unlink(draft)
+        raise
