@@ -1,6 +1,16 @@
 """Algebraic dynamic programming: tree grammars, algebras and a reference evaluator."""
 
-from gramc.adp.algebra import CANDIDATES, COUNT, Algebra, Evaluation, identity, maximum, total
+from gramc.adp.algebra import (
+    CANDIDATES,
+    COUNT,
+    PRODUCT_BUDGET,
+    Algebra,
+    Evaluation,
+    Product,
+    identity,
+    maximum,
+    total,
+)
 from gramc.adp.evaluate import evaluate, interpret, replay
 from gramc.adp.grammar import (
     BASE,
@@ -14,17 +24,19 @@ from gramc.adp.grammar import (
     f,
     nonterminals,
 )
-from gramc.adp.weighted import WeightedGrammar
+from gramc.adp.weighted import WeightedGrammar, log_total
 
 __all__ = [
     "BASE",
     "CANDIDATES",
     "COUNT",
+    "PRODUCT_BUDGET",
     "Algebra",
     "Call",
     "Evaluation",
     "Grammar",
     "Nonterminal",
+    "Product",
     "Rule",
     "Signature",
     "Term",
@@ -34,6 +46,7 @@ __all__ = [
     "f",
     "identity",
     "interpret",
+    "log_total",
     "maximum",
     "nonterminals",
     "replay",

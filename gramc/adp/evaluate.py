@@ -1,21 +1,25 @@
 """The reference evaluator: slow, obvious, and the judge of every compiled kernel."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
 from gramc.adp.algebra import Algebra, Evaluation
-from gramc.adp.analysis import span_order
+from gramc.adp.analysis import span_order, uses
 from gramc.adp.grammar import Call, Grammar, Nonterminal, Symbol, Term, Terminal
-from gramc.errors import GrammarError
+from gramc.adp.graphs import reachable
+from gramc.errors import GrammarError, LimitError
 
 
 def evaluate(grammar: Grammar, algebra: Evaluation, query: str) -> list[Any]:
     """Return the paper's G(algebra, query): the values of the candidates that `h` keeps.
 
-    With ``h=identity`` that is one value for each candidate.
+    With ``h=identity`` that is one value for each candidate. Raises LimitError as soon as the
+    algebra's budget, if it has one, would be exceeded.
     """
     chart: dict[tuple[Nonterminal, int, int], list[Any]] = {}
+    spent = 0
 
     def divisions(symbols: tuple[Symbol, ...], i: int, j: int) -> Iterator[list[list[Any]]]:
         """For each way to share query[i:j] among the symbols, yield each symbol's values."""
@@ -24,27 +28,54 @@ def evaluate(grammar: Grammar, algebra: Evaluation, query: str) -> list[Any]:
                 yield []
             return
         first, rest = symbols[0], symbols[1:]
-        for k in range(i, j + 1) if rest else [j]:
-            if isinstance(first, Terminal):
-                values = [query[i]] if k == i + 1 and first.accepts(query[i]) else None
-            else:
-                values = chart.get((first, i, k))
-            if values:
+        if isinstance(first, Terminal):
+            if i < j and first.accepts(query[i]):
+                yield from ([[query[i]], *others] for others in divisions(rest, i + 1, j))
+            return
+        for k in range(i, j + 1) if uses(rest) else [j - len(rest)]:
+            if values := chart.get((first, i, k)):
                 yield from ([values, *others] for others in divisions(rest, k, j))
 
-    order = span_order(grammar)
-    for length in range(len(query) + 1):
-        for i, head in product(range(len(query) - length + 1), order):
-            found = []
-            for number in grammar.numbers[head]:
-                rule = grammar.numbered[number]
+    for head, i, j in _cells(grammar, len(query)):
+        found = []
+        for number in grammar.numbers[head]:
+            rule = grammar.numbered[number]
+            for division in divisions(grammar.symbols[number], i, j):
+                spent += math.prod(map(len, division)) - 1
+                if algebra.budget is not None and spent > algebra.budget:
+                    raise LimitError(
+                        f"too many classes or ties: the budget of {algebra.budget:,} values ran "
+                        f"out on spans of {j - i} of the query's {len(query)} letters; "
+                        "shorten the query, or use Product(first, second, budget=...)"
+                    )
                 try:
-                    for division in divisions(grammar.symbols[number], i, i + length):
-                        found += [algebra.apply(number, rule.body, x) for x in product(*division)]
+                    found += [algebra.apply(number, rule.body, x) for x in product(*division)]
                 except GrammarError as error:
                     raise GrammarError(f"{rule}: {error}") from None
-            chart[head, i, i + length] = algebra.h(found)
+        if found:
+            chart[head, i, j] = algebra.h(found)
     return chart.get((grammar.axiom, 0, len(query)), [])
+
+
+def _cells(grammar: Grammar, n: int) -> Iterator[tuple[Nonterminal, int, int]]:
+    """Yield nonterminals with spans of a query of length n, each after all that it needs.
+
+    A nonterminal that nothing can precede only gets prefixes, and likewise for suffixes.
+    """
+
+    def below(heads: Iterable[Nonterminal], part: slice) -> list[Nonterminal]:
+        numbers = (number for head in heads for number in grammar.numbers[head])
+        return [used for number in numbers for used in uses(grammar.symbols[number][part])]
+
+    order = span_order(grammar)
+    preceded, followed = (
+        set(reachable(below(order, part), lambda head: below([head], slice(None))))
+        for part in (slice(1, None), slice(-1))
+    )
+    for length, head in product(range(n + 1), order):
+        earliest = 0 if head in followed else n - length
+        latest = n - length if head in preceded else 0
+        yield from ((head, i, i + length) for i in range(earliest, latest + 1))
 
 
 def replay(grammar: Grammar, algebra: Evaluation, query: str, rules: Sequence[int]) -> Any:
