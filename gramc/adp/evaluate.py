@@ -45,7 +45,7 @@ def evaluate(grammar: Grammar, algebra: Evaluation, query: str) -> list[Any]:
                 if algebra.budget is not None and spent > algebra.budget:
                     raise LimitError(
                         f"too many classes or ties: the budget of {algebra.budget:,} values ran "
-                        f"out on spans of {j - i} of the query's {len(query)} letters; "
+                        f"out on a span of {j - i} of the query's {len(query)} letters; "
                         "shorten the query, or use Product(first, second, budget=...)"
                     )
                 try:
@@ -72,10 +72,12 @@ def _cells(grammar: Grammar, n: int) -> Iterator[tuple[Nonterminal, int, int]]:
         set(reachable(below(order, part), lambda head: below([head], slice(None))))
         for part in (slice(1, None), slice(-1))
     )
-    for length, head in product(range(n + 1), order):
-        earliest = 0 if head in followed else n - length
-        latest = n - length if head in preceded else 0
-        yield from ((head, i, i + length) for i in range(earliest, latest + 1))
+    # Going by ends meets long spans early, so a budget runs out as soon on a long query.
+    for j in range(n + 1):
+        heads = [head for head in order if j == n or head in followed]
+        inner = [head for head in heads if head in preceded]
+        yield from ((head, i, j) for i in range(j, 0, -1) for head in inner)
+        yield from ((head, 0, j) for head in heads)
 
 
 def replay(grammar: Grammar, algebra: Evaluation, query: str, rules: Sequence[int]) -> Any:
