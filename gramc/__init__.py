@@ -1,0 +1,39 @@
+"""gramc: a grammar compiler for RNA family models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from gramc.errors import GramcError, GrammarError, InputError, LimitError, ToolchainError
+
+if TYPE_CHECKING:
+    from gramc.model import Model, build, build_all, load, load_all, save
+    from gramc.tasks.parse import Parse
+
+__version__ = "0.1.0"
+__all__ = [
+    "GramcError",
+    "GrammarError",
+    "InputError",
+    "LimitError",
+    "Model",
+    "Parse",
+    "ToolchainError",
+    "build",
+    "build_all",
+    "load",
+    "load_all",
+    "save",
+]
+
+_HOMES = {"Parse": "gramc.tasks.parse"}
+
+
+def __getattr__(name: str) -> object:
+    # Importing on first use keeps NumPy out of `gramc --help`.
+    if name not in __all__:
+        raise AttributeError(f"module 'gramc' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "gramc.model")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

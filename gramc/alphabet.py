@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,6 +109,10 @@ class Alphabet:
         raise InputError(
             f"{place(number, bad)}: {letter!r} is not in the {self.name} alphabet{hint}"
         )
+
+    def texts(self, batch: Batch) -> list[str]:
+        joined = self.decode(batch.codes)
+        return [joined[start:end] for start, end in pairwise(batch.offsets.tolist())]
 
     def decode(self, codes: Bytes) -> str:
         return np.frombuffer(self.letters.encode(), np.uint8)[codes].tobytes().decode()

@@ -1,5 +1,10 @@
 """Errors that a user can cause and mend. Any other exception is a bug in gramc."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
+Value = TypeVar("Value")
+
 
 class GramcError(Exception):
     """The base of all errors whose message is meant for the user."""
@@ -24,3 +29,9 @@ class LimitError(GramcError):
 
 class ToolchainError(GramcError):
     """Kernels cannot be built or loaded on this machine."""
+
+
+def option(what: str, chosen: str, choices: Mapping[str, Value]) -> Value:
+    if chosen not in choices:
+        raise InputError(f"unknown {what} {chosen!r}; choose from {', '.join(choices)}")
+    return choices[chosen]

@@ -11,7 +11,7 @@ from gramc.errors import InputError
 from gramc.family.consensus import check_size
 from gramc.family.signature import SORTS
 from gramc.formats.cm import CovarianceModel, Node, Record, State
-from gramc.formats.family import Annotation, Family
+from gramc.formats.family import CUTOFFS, Annotation, Family
 
 PROTOTYPE = "infernal"
 
@@ -182,7 +182,7 @@ def _annotation(model: CovarianceModel, labels: list[list[str]]) -> Annotation:
         return [label[field] for label in labels] if model.words.get(tag) == "yes" else []
 
     single = {tag: values[0] for tag, values in model.numbers.items() if len(values) == 1}
-    cutoffs: dict[str, float] = {tag: single.pop(tag) for tag in ("GA", "TC", "NC") if tag in single}
+    cutoffs = {tag: single.pop(tag) for tag in CUTOFFS if tag in single}
     return Annotation(
         name=model.words["NAME"],
         accession=model.words.get("ACC", ""),

@@ -112,7 +112,10 @@ def _add_rows(
         where = site
         shares: Floats = np.ones((1, 1))
         for side in {"PK": (left, right), "lR": (right,)}.get(body.function, (left,)):
-            where, shares = where * letters + side[site, row], np.asarray(np.kron(shares, RNA.shares))
+            where, shares = (
+                where * letters + side[site, row],
+                np.asarray(np.kron(shares, RNA.shares)),
+            )
         table += (tally(where, weights[row], len(shares)) @ shares).reshape(table.shape)
 
 

@@ -1,7 +1,7 @@
 """Prototype grammars: each aligns a query to every possible consensus."""
 
 from gramc.adp import BASE, Grammar, nonterminals
-from gramc.errors import InputError
+from gramc.errors import option
 from gramc.family.signature import FAMILY as f
 from gramc.formats.family import Semantics
 
@@ -23,14 +23,9 @@ G5A = Grammar(axiom=A, rules={
 })
 # fmt: on
 
-PROTOTYPES: dict[str, dict[Semantics, Grammar]] = {"g5": {"trace": G5M, "alignment": G5A}}
+PROTOTYPES: dict[str, dict[str, Grammar]] = {"g5": {"trace": G5M, "alignment": G5A}}
 DEFAULT_PROTOTYPE = "g5"
 
 
 def prototype(name: str, semantics: Semantics) -> Grammar:
-    if name not in PROTOTYPES:
-        raise InputError(f"unknown prototype {name!r}; choose from {', '.join(PROTOTYPES)}")
-    if semantics not in PROTOTYPES[name]:
-        choices = ", ".join(PROTOTYPES[name])
-        raise InputError(f"unknown semantics {semantics!r}; choose from {choices}")
-    return PROTOTYPES[name][semantics]
+    return option("semantics", semantics, option("prototype", name, PROTOTYPES))

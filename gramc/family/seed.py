@@ -33,7 +33,7 @@ def read_seed(alignment: Alignment) -> Seed:
     try:
         structure = restrict(alignment.columns["SS_cons"], columns.tolist())
     except InputError as error:
-        raise error.at(alignment.source, alignment.lines["SS_cons"]) from None
+        raise error.at(alignment.source, alignment.lines.get("SS_cons")) from None
     return Seed(alignment.codes, weights, columns, structure)
 
 

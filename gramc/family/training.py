@@ -13,7 +13,7 @@ from gramc.family.counts import Counts, count_rules
 from gramc.family.generate import origins, specialise
 from gramc.family.prototypes import prototype
 from gramc.family.seed import Seed, read_seed
-from gramc.formats.family import Annotation, Family, Semantics
+from gramc.formats.family import CUTOFFS, Annotation, Family, Semantics
 from gramc.formats.stockholm import Alignment
 
 BACKGROUND = np.full(4, 0.25)
@@ -35,7 +35,6 @@ _EMISSION_PRIOR = {
 
 
 def train(alignment: Alignment, name: str, semantics: Semantics, prototype_name: str) -> Family:
-    """Train a model on a seed. `name` serves if the alignment has no ID."""
     grammar = prototype(prototype_name, semantics)
     seed = read_seed(alignment)
     counts = count_rules(grammar, semantics, seed)
@@ -86,14 +85,14 @@ def _annotation(alignment: Alignment, seed: Seed, name: str) -> Annotation:
     frequencies = [np.einsum("r,rc->c", seed.weights, kept == k) for k in range(len(BACKGROUND))]
     reference = alignment.columns.get("RF")
     return Annotation(
-        name="_".join(alignment.features.get("ID", name).split()) or name,
+        name=name,
         accession=alignment.features.get("AC", ""),
         description=alignment.features.get("DE", ""),
         structure=seed.structure,
         residues=RNA.decode(np.argmax(frequencies, axis=0).astype(np.uint8)),
         reference="".join(reference[k] for k in seed.columns) if reference else "",
         seed_columns=(seed.columns + 1).tolist(),
-        cutoffs={t: _cutoff(alignment, t) for t in ("GA", "TC", "NC") if t in alignment.features},
+        cutoffs={t: _cutoff(alignment, t) for t in CUTOFFS if t in alignment.features},
         settings={"NSEQ": len(seed.codes)},
     )
 

@@ -7,6 +7,7 @@ from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats
 
 Semantics = Literal["trace", "alignment"]
+CUTOFFS: tuple[str, ...] = ("GA", "TC", "NC")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gramc.alphabet import RNA, Alphabet, Batch
 from gramc.errors import InputError
-from gramc.formats.files import Path, excerpt, read_blocks, source_name
+from gramc.formats.files import Source, excerpt, read_blocks, source_name
 
 _HEADER = re.compile(r"\n[ \t]*>[ \t]*(\S*)([^\n]*)")
 _BLOCK = 1 << 22
@@ -20,11 +20,11 @@ class Records:
     sequences: Batch
 
 
-def read_fasta(path: Path, alphabet: Alphabet = RNA) -> Iterator[Records]:
+def read_fasta(source: Source, alphabet: Alphabet = RNA) -> Iterator[Records]:
     """Yield a file's records in blocks. Gaps are dropped, and names need not be unique."""
     line = 0
-    for text in _whole_records(read_blocks(path, _BLOCK)):
-        yield _parse(text, source_name(path), line, alphabet)
+    for text in _whole_records(read_blocks(source, _BLOCK)):
+        yield _parse(text, source_name(source), line, alphabet)
         line += text.count("\n")
 
 

@@ -1,45 +1,53 @@
 """Opening files: compressed or piped input, and output that appears only when complete."""
 
+import io
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
 
 from xopen import xopen
 
 from gramc.errors import InputError
 
 Path = str | os.PathLike[str]
+Source = Path | BinaryIO | TextIO
 
 # Bytes that are not UTF-8 pass through names and descriptions unchanged.
 TEXT_ERRORS = "surrogateescape"
 
 
-def source_name(path: Path) -> str:
-    return "standard input" if path == "-" else os.fspath(path)
+def source_name(source: Source) -> str:
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "input"))
 
 
-def read_blocks(path: Path, size: int = -1) -> Iterator[str]:
+def read_blocks(source: Source, size: int = -1) -> Iterator[str]:
     """Yield the text of a plain or compressed file, or of ``-``, with every line end as \\n."""
     try:
         with ExitStack() as stack:
-            raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            raw: Any = sys.stdin.buffer if source == "-" else source
+            if isinstance(raw, str | os.PathLike):
+                raw = stack.enter_context(open(raw, "rb"))
+            elif isinstance(raw, io.TextIOBase):
+                raw = io.BytesIO(raw.read().encode(errors=TEXT_ERRORS))
             text = xopen(raw, "rt", threads=0, encoding="utf-8-sig", errors=TEXT_ERRORS)
             yield from iter(partial(stack.enter_context(text).read, size), "")
     except EOFError:
-        raise InputError("the compressed data is cut short").at(source_name(path)) from None
+        raise InputError("the compressed data is cut short").at(source_name(source)) from None
     except MemoryError:
         raise
     except Exception as error:  # Each decompressor has error classes of its own.
         cause = getattr(error, "strerror", None) or f"the compressed data is damaged ({error})"
-        raise InputError(cause).at(source_name(path)) from None
+        raise InputError(cause).at(source_name(source)) from None
 
 
-def read_text(path: Path) -> str:
-    return "".join(read_blocks(path))
+def read_text(source: Source) -> str:
+    return "".join(read_blocks(source))
 
 
 def excerpt(text: str) -> str:
@@ -65,12 +73,11 @@ def writing(path: Path | None) -> Iterator[TextIO]:
 
     A file is compressed if its name asks for it.
     """
-    if path is None or path == "-":
-        yield sys.stdout
-        sys.stdout.flush()
-        return
     try:
-        if _is_stream(path):
+        if path is None or path == "-":
+            yield sys.stdout
+            sys.stdout.flush()
+        elif _is_stream(path):
             with open(path, "a", encoding="utf-8", errors=TEXT_ERRORS) as stream:
                 yield stream
         else:
@@ -82,7 +89,22 @@ def writing(path: Path | None) -> Iterator[TextIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write: {error.strerror}").at(os.fspath(path)) from None
+        raise InputError(f"cannot write: {error.strerror}").at(
+            os.fspath(path or "standard output")
+        ) from None
+
+
+def write_folder(folder: Path, texts: Mapping[str, str]) -> None:
+    """Write files into a folder, which is made if need be. Other files in it stay."""
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder: {error.strerror}").at(
+            os.fspath(folder)
+        ) from None
+    with ExitStack() as stack:
+        for name, text in texts.items():
+            stack.enter_context(writing(os.path.join(folder, name))).write(text)
 
 
 def _is_stream(path: Path) -> bool:

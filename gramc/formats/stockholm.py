@@ -13,15 +13,14 @@ MAGIC = "# STOCKHOLM"
 
 @dataclass(frozen=True)
 class Alignment:
-    """`codes` has a row for each name, with SKIPPED in gaps."""
+    """`codes` has a row for each sequence, with SKIPPED in gaps."""
 
-    names: list[str]
     codes: Bytes
     features: dict[str, str]  # the #=GF lines
     columns: dict[str, str]  # the #=GC lines
     source: str
     lines: dict[str, int]  # the line that first gives each feature and column tag
-    first_line: int
+    first_line: int | None = None
 
 
 @dataclass
@@ -108,7 +107,6 @@ def _checked(
         lambda row, column: f"{source}, line {tracks[row].line_of(column)}",
     )
     return Alignment(
-        names=[name for name, _ in rows],
         codes=codes.reshape(len(rows), width),
         features={tag: " ".join(track.pieces) for tag, track in features.items()},
         columns={tag: track.text for tag, track in columns.items()},

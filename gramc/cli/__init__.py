@@ -1,0 +1,40 @@
+"""The command line: parse options, call the API, print."""
+
+import gc
+import io
+import signal
+import sys
+
+import click
+
+import gramc
+from gramc.cli import models, sequences
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(gramc.__version__)
+def cli() -> None:
+    """A grammar compiler for RNA family models.
+
+    MODEL is a .gramc file or an Infernal .cm file. SEQS is FASTA. Any input may be compressed, or
+    '-' for standard input.
+    """
+
+
+for command in (*models.COMMANDS, *sequences.COMMANDS):
+    cli.add_command(command)
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # Unwinding removes partial output files.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        cli(prog_name="gramc")
+    except gramc.GramcError as error:
+        sys.exit(f"gramc: {error}")
+    except MemoryError:
+        sys.exit("gramc: out of memory")
+    finally:
+        gc.freeze()  # A last collection would take longer than scoring a tRNA.

@@ -1,0 +1,153 @@
+"""Commands that need only a model: build, show, count and emit."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gramc
+from gramc.cli.options import check_paths, cpu_option, model_argument, model_option, output_option
+
+if TYPE_CHECKING:
+    from gramc.formats.family import Semantics
+    from gramc.model import Countable
+
+
+@click.command()
+@click.argument("source", metavar="[SEED.sto|MODEL.cm]", required=False)
+@click.option(
+    "--consensus", metavar="STRUCTURE", help="Build with default parameters, from no file."
+)
+@click.option(
+    "--semantics",
+    type=click.Choice(["trace", "alignment"]),
+    help="What one parse stands for.  [default: trace; a .cm file keeps its own]",
+)
+@click.option("--prototype", metavar="NAME", help="The grammar to specialise.  [default: g5]")
+@click.option("--emit-c", metavar="DIR", help="Also write a stand-alone scoring program in C.")
+@model_option
+@output_option
+@cpu_option
+def build(
+    source: str | None,
+    consensus: str | None,
+    semantics: Semantics | None,
+    prototype: str | None,
+    emit_c: str | None,
+    name: str | None,
+    output: str | None,
+    cpu: int | None,
+) -> None:
+    """Build a model from each alignment, or model, in a file."""
+    check_paths(output, source)
+    models: Iterable[gramc.Model]
+    if source is None or consensus is not None:
+        models = [
+            gramc.build(source, consensus=consensus, semantics=semantics, prototype=prototype)
+        ]
+    else:
+        models = gramc.build_all(source, semantics=semantics, prototype=prototype, model=name)
+    if emit_c is not None:
+        models = list(models)
+        for number, model in enumerate(models, start=1):
+            own = f"{number}-{re.sub(r'[^A-Za-z0-9_-]', '_', model.name)[:100]}"
+            model.emit_c(os.path.join(emit_c, own) if len(models) > 1 else emit_c)
+    if output is not None or emit_c is None:
+        gramc.save(models, output)
+
+
+@click.command()
+@model_argument
+@click.option("--cfg", is_flag=True, help="Print the context-free grammar (genCFG).")
+@click.option("--tree", is_flag=True, help="Print the tree grammar (genCM).")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON, a line a model.")
+@model_option
+@output_option
+def show(
+    model_file: str, cfg: bool, tree: bool, as_json: bool, name: str | None, output: str | None
+) -> None:
+    """Describe each model in a file."""
+    from gramc.formats.files import writing
+
+    if cfg + tree + as_json > 1:
+        raise click.UsageError("choose one of --cfg, --tree and --json")
+    check_paths(output, model_file)
+    models = gramc.load_all(model_file, model=name)
+    with writing(output) as file:
+        for number, model in enumerate(models):
+            if as_json:
+                print(json.dumps(model.summary()), file=file)
+            else:
+                text = model.cfg() if cfg else model.tree() if tree else _summary(model.summary())
+                file.write("\n" * (number > 0) + text)
+
+
+def _summary(facts: dict[str, Any]) -> str:
+    facts["cutoffs"] = ", ".join(f"{tag} {bits:g}" for tag, bits in facts["cutoffs"].items())
+    facts["calibration"] = ", ".join(facts["calibration"])
+    return "".join(f"{key:<13}{value}\n" for key, value in facts.items() if value != "")
+
+
+@click.command()
+@model_argument
+@click.option("--length", type=click.IntRange(min=0), required=True, help="The query's length.")
+@click.option(
+    "--of",
+    type=click.Choice(["parses", "alignments", "traces", "structures"]),
+    default="parses",
+    help="The model's own derivations, or the whole space of its consensus.",
+)
+@model_option
+@output_option
+@cpu_option
+def count(
+    model_file: str,
+    length: int,
+    of: Countable,
+    name: str | None,
+    output: str | None,
+    cpu: int | None,
+) -> None:
+    """Print the exact size of the search space for one query."""
+    from gramc.formats.files import writing
+
+    check_paths(output, model_file)
+    sys.set_int_max_str_digits(0)
+    with writing(output) as file:
+        print(gramc.load(model_file, model=name).count(length, of=of, cpu=cpu), file=file)
+
+
+@click.command()
+@model_argument
+@click.option("-N", "number", type=click.IntRange(min=0), default=10, help="Sequences per model.")
+@click.option("--seed", type=click.IntRange(min=0), help="Make the draws repeatable.")
+@model_option
+@output_option
+@cpu_option
+def emit(
+    model_file: str,
+    number: int,
+    seed: int | None,
+    name: str | None,
+    output: str | None,
+    cpu: int | None,
+) -> None:
+    """Draw sequences from each model, as FASTA."""
+    from gramc.formats.fasta import fasta_text
+    from gramc.formats.files import writing
+
+    check_paths(output, model_file)
+    with writing(output) as file:
+        for model in gramc.load_all(model_file, model=name):
+            stem = "_".join(model.name.split())
+            for k, sequence in enumerate(model.emitting(number, seed=seed), start=1):
+                file.write(fasta_text(f"{stem}-sample{k}", sequence))
+
+
+COMMANDS = (build, show, count, emit)

@@ -1,0 +1,133 @@
+"""The compiler's second form: a graph of operations, each with a value on every span.
+
+Only sums and splits make choices, and an emission that several productions share is applied once.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from gramc.compiler.productions import (
+    EMPTY,
+    SILENT,
+    UNSCORED,
+    Emission,
+    Marks,
+    Production,
+    Productions,
+    Table,
+)
+
+
+class Kind(IntEnum):
+    """A node's value on the span i..j of a query x, from its children Y and Z.
+
+    A residue on the right is scored and consumed in two steps, so that one ADVANCE, the only
+    operation that crosses vector lanes, serves all the productions of a nonterminal.
+    """
+
+    EMPTY = 0  # one if i = j
+    SUM = 1  # the sum of weight * Y(i, j)
+    LEFT = 2  # score(x[i]) * Y(i + 1, j)
+    PAIR = 3  # score(x[i], x[j]) * Y(i + 1, j)
+    PEEK = 4  # score(x[j]) * Y(i, j)
+    ADVANCE = 5  # Y(i, j - 1)
+    SPLIT = 6  # the sum of Y(i, k) * Z(k, j)
+
+
+class Edge(NamedTuple):
+    child: int
+    before: Marks = ()
+    after: Marks = ()
+
+
+class Node(NamedTuple):
+    kind: Kind
+    edges: list[Edge]
+    table: int = UNSCORED
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """A *part* is a split, or a nonterminal's nodes. Others read only the node that names it."""
+
+    root: Edge
+    nodes: list[Node]
+    parts: dict[int, list[int]]
+    tables: list[Table]
+
+
+def build_circuit(productions: Productions) -> Circuit:
+    """Factor productions into nodes. Preserves derivations and their marks.
+
+    Nonterminal k becomes node k, or an edge if its only production is a chain.
+    """
+    nodes = [Node(Kind.EMPTY, [])] * len(productions.of)
+    parts: dict[int, list[int]] = {EMPTY: [EMPTY]}
+    chains = {
+        head: own[0]
+        for head, own in enumerate(productions.of)
+        if len(own) == 1 and len(own[0].children) == 1 and own[0].emission == SILENT
+    }
+
+    def edge(child: int, before: Marks = (), after: Marks = ()) -> Edge:
+        while child in chains:
+            (child,), _, inner_before, inner_after = chains[child]
+            before, after = before + inner_before, inner_after + after
+        return Edge(child, before, after)
+
+    def add(node: Node) -> Edge:
+        nodes.append(node)
+        return Edge(len(nodes) - 1)
+
+    def summed(edges: list[Edge]) -> Edge:
+        return edges[0] if len(edges) == 1 else add(Node(Kind.SUM, edges))
+
+    def operand(plain: Edge) -> Edge:
+        """A split's operands need tables, which EMPTY itself never has."""
+        if plain.child != EMPTY:
+            return plain
+        wrapped = add(Node(Kind.SUM, [plain]))
+        parts[wrapped.child] = [wrapped.child]
+        return wrapped
+
+    def split(production: Production) -> Node:
+        (left, right), _, before, after = production
+        return Node(Kind.SPLIT, [operand(edge(left, before)), operand(edge(right, (), after))])
+
+    def nonterminal(own: list[Production], splits: list[Edge]) -> Node:
+        alike: dict[Emission, list[Edge]] = {}
+        for children, emission, before, after in own:
+            if len(children) == 1:
+                alike.setdefault(emission, []).append(edge(children[0], before, after))
+        here = alike.pop(SILENT, []) + splits
+        shifted: list[Edge] = []
+        for (left, right, table), edges in alike.items():
+            if left or table != UNSCORED:
+                kind = (
+                    Kind.PEEK
+                    if not left
+                    else Kind.PAIR
+                    if right and table != UNSCORED
+                    else Kind.LEFT
+                )
+                edges = [add(Node(kind, [summed(edges)], table))]
+            (shifted if right else here).extend(edges)
+        if shifted:
+            here.append(add(Node(Kind.ADVANCE, [summed(shifted)])))
+        if len(here) == 1 and not splits:
+            return nodes.pop()
+        return Node(Kind.SUM, here)
+
+    for head, own in enumerate(productions.of):
+        if head in chains or not (own or head == productions.axiom):
+            continue
+        if len(own) == 1 and len(own[0].children) == 2:
+            nodes[head], parts[head] = split(own[0]), [head]
+            continue
+        splits = [add(split(each)) for each in own if len(each.children) == 2]
+        parts.update({each.child: [each.child] for each in splits})
+        first = len(nodes)
+        nodes[head] = nonterminal(own, splits)
+        parts[head] = [*range(first, len(nodes)), head]
+    return Circuit(edge(productions.axiom), nodes, parts, productions.tables)

@@ -1,0 +1,115 @@
+"""What the scheduler and the gauge need to know about a circuit's edges."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from gramc.adp.graphs import components, derivable, reachable
+from gramc.compiler.circuit import Circuit, Kind
+from gramc.compiler.productions import EMPTY, UNSCORED
+
+
+@dataclass(frozen=True)
+class Dataflow:
+    circuit: Circuit
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        return [[edge.child for edge in node.edges] for node in self.circuit.nodes]
+
+    @cached_property
+    def reads(self) -> dict[int, list[int]]:
+        """The parts that each part reads, itself included if it loops."""
+        parts, children = self.circuit.parts, self.children
+        return {
+            part: [child for node in members for child in children[node] if child in parts]
+            for part, members in parts.items()
+        }
+
+    @cached_property
+    def cycles(self) -> list[list[int]]:
+        """The strongly connected sets of parts, each after all that it reads."""
+        return components([self.circuit.root.child], self.reads.__getitem__)
+
+    @cached_property
+    def recursive_splits(self) -> set[int]:
+        nodes = self.circuit.nodes
+        return {
+            part
+            for cycle in self.cycles
+            if len(cycle) > 1
+            for part in cycle
+            if nodes[part].kind == Kind.SPLIT
+        }
+
+    @cached_property
+    def nullable(self) -> set[int]:
+        """The nodes that can be other than zero on an empty span."""
+        clauses: list[tuple[int, list[int]]] = [(EMPTY, [])]
+        for number, (kind, _, _) in enumerate(self.circuit.nodes):
+            if kind in (Kind.SUM, Kind.PEEK):
+                clauses += [(number, [child]) for child in self.children[number]]
+            elif kind == Kind.SPLIT:
+                clauses.append((number, self.children[number]))
+        return derivable(clauses)
+
+    def same_span(self, node: int) -> list[int]:
+        """Return the children whose value on a span is needed for the node's value on it."""
+        kind, children = self.circuit.nodes[node].kind, self.children[node]
+        if kind == Kind.SPLIT:
+            return [one for one, other in (children, children[::-1]) if other in self.nullable]
+        return children if kind in (Kind.SUM, Kind.PEEK) else []
+
+    @cached_property
+    def floating(self) -> set[int]:
+        """The nodes that must run on spans that end before the query does."""
+        moving = [k for k, x in enumerate(self.circuit.nodes) if x.kind in (Kind.ADVANCE, Kind.SPLIT)]
+        needed = reachable([self.children[k][0] for k in moving], self.children.__getitem__)
+        # These keep their own copy of such values. Other splits read them from a table.
+        keeping = [k for k in moving if len(self.children[k]) == 1 or k in self.recursive_splits]
+        return {*needed, *keeping}
+
+    @cached_property
+    def private(self) -> set[int]:
+        """The scored emissions that one sum alone reads. Their tables can hold its weight."""
+        nodes = self.circuit.nodes
+        readers = Counter([child for children in self.children for child in children])
+        readers[self.circuit.root.child] += 1
+        return {
+            child
+            for node, children in zip(nodes, self.children, strict=True)
+            if node.kind == Kind.SUM
+            for child in children
+            if readers[child] == 1 and nodes[child].table != UNSCORED
+        }
+
+    @cached_property
+    def leading(self) -> dict[int, int]:
+        """For sums without private children, the place of the edge whose weight they scale to one.
+
+        It leaves the sum's cycle. Grammars list their likeliest rules first, insertions apart, so
+        an edge to a scored emission is preferred: that keeps stored values near one.
+        """
+        nodes, children, private = self.circuit.nodes, self.children, self.private
+
+        def is_scored(node: int) -> bool:
+            return nodes[children[node][0] if nodes[node].kind == Kind.ADVANCE else node].table >= 0
+
+        leading = {}
+        for cycle in self.cycles:
+            inside = {node for part in cycle for node in self.circuit.parts[part]}
+            for node in inside:
+                if nodes[node].kind == Kind.SUM and private.isdisjoint(children[node]):
+                    leaving = [k for k, child in enumerate(children[node]) if child not in inside]
+                    if leaving:
+                        scored = (k for k in leaving if is_scored(children[node][k]))
+                        leading[node] = next(scored, leaving[0])
+        return leading
+
+    def weighted_edges(self, node: int) -> list[bool]:
+        """Tell which of a node's edges need a multiplication at run time."""
+        children = self.children[node]
+        if self.circuit.nodes[node].kind != Kind.SUM:
+            return [False] * len(children)
+        leading, private = self.leading.get(node), self.private
+        return [k != leading and child not in private for k, child in enumerate(children)]

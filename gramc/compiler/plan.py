@@ -1,0 +1,124 @@
+"""A scheduled circuit with its parameters, as the arrays of runtime/plan.h."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramc.alphabet import Alphabet, Floats
+from gramc.compiler.dataflow import Dataflow
+from gramc.compiler.gauge import Gauged
+from gramc.compiler.schedule import Schedule
+from gramc.compiler.semirings import Semiring
+
+_COMMON = 4  # as in runtime/strip.h
+
+Fields = dict[str, NDArray[Any] | int | float]
+
+
+def code_count(alphabet: Alphabet) -> int:
+    """Return the width of emission tables: the alphabet's codes, in whole vectors."""
+    return -(-len(alphabet.letters) // 16) * 16
+
+
+def _records(rows: Sequence[tuple[int, ...]]) -> NDArray[np.int32]:
+    return np.fromiter(chain.from_iterable(rows), np.int32).reshape(len(rows), -1)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """In bits, in the order of a schedule's steps."""
+
+    weights: Floats
+    singles: Floats
+    pairs: Floats
+
+    @classmethod
+    def gather(cls, flow: Dataflow, schedule: Schedule, gauged: Gauged, codes: int) -> "Parameters":
+        def tables(nodes: list[int], axes: int) -> Floats:
+            rows = [gauged.table_row[flow.circuit.nodes[node].table] for node in nodes]
+            shifts = np.array([gauged.edges[node][0] for node in nodes]).reshape(-1, *[1] * axes)
+            stack = gauged.tables[axes][rows] + shifts
+            padding = [(0, 0)] + [(0, codes - stack.shape[1])] * axes
+            return np.pad(stack, padding, constant_values=-np.inf)
+
+        by_right = tables(schedule.pairs, 2).transpose(0, 2, 1)
+        common = by_right[:, :_COMMON, :_COMMON].reshape(-1, _COMMON**2)
+        return cls(
+            np.array([gauged.edges[node][place] for node, place in schedule.weights]),
+            tables(schedule.singles, 1),
+            np.hstack([common, by_right.reshape(-1, codes**2)]),
+        )
+
+    def fit(self, semiring: Semiring) -> bool:
+        return all(map(semiring.holds, vars(self).values()))
+
+    def fields(self, semiring: Semiring) -> Fields:
+        return {name: semiring.values(bits) for name, bits in vars(self).items()}
+
+
+def schedule_fields(flow: Dataflow, schedule: Schedule, offset: float) -> Fields:
+    return {
+        "phases": _records(schedule.phases),
+        "steps": _records(schedule.steps),
+        "slots": np.array(schedule.slots, np.int32),
+        "phase_count": len(schedule.phases),
+        "columns": schedule.columns,
+        "tables": schedule.tables,
+        "root": flow.circuit.root.child,
+        "root_column": schedule.root_column,
+        "offset": offset,
+    }
+
+
+def scaling_fields(flow: Dataflow, gauged: Gauged) -> Fields:
+    if gauged.slack is None or max(map(abs, gauged.slack)) > 1 << 20:
+        return {}
+    slack = np.ceil(gauged.slack).astype(np.int32)
+    return {
+        "slack": slack,
+        "least_slack": int(slack.min()),
+        "most_slack": int(slack.max()),
+        "edges": sum(map(len, flow.children)) + 1,
+    }
+
+
+def circuit_fields(
+    flow: Dataflow, schedule: Schedule, gauged: Gauged, semiring: Semiring
+) -> Fields:
+    """Return the parts of a `gramc_tracing` that describe the circuit."""
+    circuit = flow.circuit
+    nodes, edges, marks = [], [], list[int]()
+    first_edge = 1
+    for number, node in enumerate(circuit.nodes):
+        places = (schedule.column_of, schedule.table_of, schedule.rows_of)
+        where = [each.get(number, -1) for each in places]
+        nodes.append((node.kind, first_edge, schedule.phase_of.get(number, 0), *where))
+        first_edge += len(node.edges)
+    for child, before, after in [circuit.root, *(e for node in circuit.nodes for e in node.edges)]:
+        start = len(marks)
+        marks += before + after
+        edges.append((child, start, start + len(before), len(marks)))
+    return {
+        "nodes": _records([*nodes, (0, first_edge, 0, 0, 0, 0)]),
+        "edges": _records(edges),
+        "weights": semiring.values(np.array([0.0, *chain.from_iterable(gauged.edges)])),
+        "marks": np.array(marks, np.int32),
+    }
+
+
+class Struct:
+    """A C struct that keeps alive the arrays that it points to."""
+
+    def __init__(self, ffi: Any, name: str, fields: Fields, **pointers: Any) -> None:
+        self.pointer = ffi.new(f"{name} *")
+        self._owned = [pointers]
+        for key, value in (fields | pointers).items():
+            if isinstance(value, np.ndarray):
+                array = value if value.flags.c_contiguous else np.ascontiguousarray(value)
+                self._owned.append({key: array})
+                value = ffi.cast("void *", array.ctypes.data)
+            setattr(self.pointer, key, value)

@@ -1,0 +1,105 @@
+"""Targets, and the kernels and drivers that are built for them."""
+
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from gramc.compiler.cache import Cache, default_cache, digest
+from gramc.compiler.semirings import Semiring
+from gramc.compiler.shapes import Shape
+from gramc.compiler.toolchain import resource_folder
+from gramc.errors import ToolchainError
+
+Task = Literal["score", "trace", "count"]
+
+
+class InstructionSet(NamedTuple):
+    name: str
+    vector_bytes: int  # zero for scalar code
+    flags: tuple[str, ...] = ()
+
+
+_INSTRUCTION_SETS = (
+    InstructionSet("scalar", 0, ("-fno-tree-vectorize",)),
+    InstructionSet("portable", 16),  # SSE2, NEON, or whatever the compiler makes of it
+    InstructionSet("avx2", 32, ("-mavx2", "-mfma")),
+    InstructionSet("avx512", 64, ("-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mfma")),
+)
+
+
+def instruction_sets() -> dict[str, InstructionSet]:
+    """Return those that this machine can run, the fastest last."""
+    cache = default_cache()
+    if not cache.has("cpu"):
+        cache.build({("cpu",): (resource_folder("runtime") / "cpu.c").read_text()}, ())
+    return {each.name: each for each in _INSTRUCTION_SETS[: 2 + cache.load("cpu").gramc_cpu()]}
+
+
+def instruction_set(name: str | None = None) -> InstructionSet:
+    """Return the set that is named, here or in $GRAMC_ISA, or else the fastest."""
+    available = instruction_sets()
+    name = name or os.environ.get("GRAMC_ISA") or next(reversed(available))
+    if name not in available:
+        raise ToolchainError(
+            f"this machine cannot run the instruction set {name!r}; it has {', '.join(available)}"
+        )
+    return available[name]
+
+
+class Target(NamedTuple):
+    """All that a kernel's code depends on besides its shape."""
+
+    semiring: Semiring
+    instructions: InstructionSet
+    wide: bool  # a sequence in each lane, or else one sequence across the lanes
+    codes: int
+
+    @property
+    def lanes(self) -> int:
+        return self.instructions.vector_bytes // self.semiring.bytes or 1
+
+    @property
+    def context(self) -> dict[str, object]:
+        """What templates/prelude.c.jinja needs."""
+        vector_bytes = self.lanes * self.semiring.bytes
+        return {**self._asdict(), "vector_bytes": vector_bytes}
+
+
+def load(target: Target, task: Task, shapes: Iterable[Shape]) -> tuple[Any, dict[Shape, Any]]:
+    """Return a task's driver and each shape's kernel, compiling those that are not cached."""
+    cache = default_cache()
+    driver = f"{task}_{digest(target)}"
+    names = {shape: _kernel_name(target, shape) for shape in shapes}
+    missing = {name: shape for shape, name in names.items() if not cache.has(name)}
+    if missing or not cache.has(driver):
+        _build(cache, target, missing, {} if cache.has(driver) else {driver: task})
+    return cache.load(driver).gramc_entry, {s: _kernel(cache, name) for s, name in names.items()}
+
+
+@lru_cache(maxsize=4096)
+def _kernel_name(target: Target, shape: Shape) -> str:
+    return f"kernel_{digest(target, shape)}"
+
+
+def _kernel(cache: Cache, name: str) -> Any:
+    library, place = cache.load(name), 0
+    while cache.ffi.string(library.gramc_names[place]).decode() != name:
+        place += 1
+    return library.gramc_kernels[place]
+
+
+def _build(
+    cache: Cache, target: Target, shapes: dict[str, Shape], drivers: dict[str, Task]
+) -> None:
+    from gramc.compiler.codegen import render, write_kernel  # Jinja is slow to import.
+
+    sources: dict[tuple[str, ...], str] = {
+        (name,): render("driver.c", task=task, **target.context) for name, task in drivers.items()
+    }
+    # Two compilers share the kernels of a new model; more would spend their time starting up.
+    names = sorted(shapes, key=lambda name: len(shapes[name].operations))
+    for share in filter(None, (names[::2], names[1::2]) if len(names) > 8 else (names,)):
+        kernels = [write_kernel(name, shapes[name]) for name in share]
+        sources[tuple(share)] = render("kernels.c", kernels=kernels, **target.context)
+    cache.build(sources, target.instructions.flags)

@@ -1,0 +1,90 @@
+"""Running one job on several threads, each with a workspace that is known to fit."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gramc.errors import InputError, LimitError
+
+_ALWAYS_FITS = 1 << 27
+
+
+def thread_count(cpu: int | None) -> int:
+    """None means all available cores; 0 and 1 both mean one thread."""
+    if cpu is None:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if cpu < 0:
+        raise InputError("the number of threads cannot be negative")
+    return max(cpu, 1)
+
+
+def available_memory() -> int:
+    """Return the bytes that the machine, and this process's control group, have left."""
+    import psutil
+
+    available: int = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):
+        group = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
+        folder = Path("/sys/fs/cgroup", group)
+        for each in (folder, *folder.parents):
+            with suppress(OSError, ValueError):
+                limit = int((each / "memory.max").read_text())
+                available = min(available, limit - psutil.Process().memory_info().rss)
+    return available
+
+
+def size_text(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def fitting_threads(threads: int, size: int, what: str) -> int:
+    """Return how many of the threads can have `size` bytes each. Refuse the job if none can."""
+    if size * threads <= _ALWAYS_FITS:
+        return threads
+    if size > (available := available_memory()):
+        raise LimitError(
+            f"{what} needs {size_text(size)} of memory; {size_text(available)} is free"
+        )
+    return min(threads, available // size)
+
+
+def run_threads(work: Callable[[int], None], job: Any, threads: int, size: int, what: str) -> None:
+    """Call `work` on each thread with the address of its workspace, and stop `job` if interrupted.
+
+    C cannot see Ctrl-C, so even a single thread is not the main one.
+    """
+    spaces = []
+    with suppress(MemoryError):
+        for _ in range(fitting_threads(threads, size, what)):
+            spaces.append(np.empty(size + 64, np.uint8))
+    if not spaces:
+        raise LimitError(
+            f"{what} needs {size_text(size)} of memory, which is over this process's limit"
+        )
+    finished = threading.Semaphore(0)
+
+    def run(space: Any) -> None:
+        try:
+            work(-(-space.ctypes.data // 64) * 64)
+        finally:
+            finished.release()
+
+    workers = [threading.Thread(target=run, args=(space,)) for space in spaces]
+    try:
+        for worker in workers:
+            worker.start()
+        for _ in workers:
+            finished.acquire()
+    finally:
+        job.stop = 1
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join()

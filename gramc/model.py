@@ -1,0 +1,205 @@
+"""The model that users hold, and the functions that make one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from gramc.adp import Grammar, analysis, notation
+from gramc.alphabet import Batch, Floats
+from gramc.errors import InputError
+from gramc.family import library
+from gramc.formats.family import Annotation, Family, Semantics
+from gramc.formats.files import Path, Source, read_text, source_name, write_folder, writing
+from gramc.formats.native import native_text
+
+if TYPE_CHECKING:
+    from gramc.compiler.program import Program
+    from gramc.tasks.parse import Parse
+
+Sequences = str | Iterable[str] | Batch
+"""One sequence or many, in any case, with T or U, degenerate codes and gaps."""
+
+ScoreAlgebra = Literal["cyk", "inside"]
+Countable = Literal["parses", "alignments", "traces", "structures"]
+
+
+class Model:
+    """An RNA family model. Its kernels are compiled, or fetched from the cache, on first use.
+
+    `cpu` is always a number of threads; None means all available cores.
+    """
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {len(self.consensus)} columns, {self.semantics} semantics>"
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Family]]:
+        return Model, (self.family,)
+
+    @property
+    def name(self) -> str:
+        return self.family.annotation.name
+
+    @property
+    def consensus(self) -> str:
+        """The consensus structure in the paper's notation: ``*``, ``<`` and ``>``."""
+        return self.family.consensus
+
+    @property
+    def semantics(self) -> Semantics:
+        return self.family.semantics
+
+    @property
+    def annotation(self) -> Annotation:
+        return self.family.annotation
+
+    @property
+    def grammar(self) -> Grammar:
+        return self.family.weighted.grammar
+
+    @cached_property
+    def program(self) -> Program:
+        from gramc.compiler.program import Program
+
+        return Program(self.family.weighted)
+
+    def score(
+        self, sequences: Sequences, *, algebra: ScoreAlgebra = "cyk", cpu: int | None = None
+    ) -> Floats:
+        """Return each sequence's exact global score in bits: its best parse, or all its parses."""
+        from gramc.tasks.score import semirings
+
+        return self.program.score(self._encode(sequences), semirings(algebra), cpu)
+
+    def parse(self, sequences: Sequences, *, cpu: int | None = None) -> list[Parse | None]:
+        """Return each sequence's best parse, or None if it has none."""
+        from gramc.tasks.parse import best_parses
+
+        return best_parses(self.program, self._encode(sequences), cpu)
+
+    def count(self, length: int, *, of: Countable = "parses", cpu: int | None = None) -> int:
+        """Count, for a query of this length, the model's parses or the consensus's whole space."""
+        from gramc.tasks.count import count
+
+        return count(self.family, length, of, cpu)
+
+    def emit(self, count: int = 10, *, seed: int | None = None) -> list[str]:
+        """Return sequences drawn from the model. The same seed and count give the same ones."""
+        return list(self.emitting(count, seed=seed))
+
+    def emitting(self, count: int, *, seed: int | None = None) -> Iterator[str]:
+        """Yield what `emit` returns, without holding it all."""
+        from gramc.tasks.emit import emit
+
+        return emit(self.family, count, seed)
+
+    def cfg(self) -> str:
+        """Return the context-free grammar, in the notation of the paper's genCFG."""
+        return notation.cfg_text(self.grammar)
+
+    def tree(self) -> str:
+        """Return the tree grammar, in the notation of the paper's genCM."""
+        return notation.tree_text(self.grammar)
+
+    def summary(self) -> dict[str, Any]:
+        """Return what `gramc show --json` prints."""
+        notes = self.annotation
+        rules, nonterminals = analysis.size(self.grammar)
+        return {
+            "name": notes.name,
+            "accession": notes.accession,
+            "description": notes.description,
+            "semantics": self.semantics,
+            "prototype": self.family.prototype,
+            "columns": len(self.consensus),
+            "pairs": self.consensus.count("<"),
+            "rules": rules,
+            "nonterminals": nonterminals,
+            "sequences": int(notes.settings.get("NSEQ", 0)),
+            "cutoffs": notes.cutoffs,
+            "calibration": notes.calibration,
+            "residues": notes.residues,
+            "structure": notes.structure,
+            "consensus": self.consensus,
+        }
+
+    def save(self, path: Path) -> None:
+        save([self], path)
+
+    def emit_c(self, folder: Path) -> None:
+        """Write a C program, with a Makefile, that scores FASTA files with this model."""
+        from gramc.compiler.standalone import standalone_files
+
+        write_folder(folder, dict(standalone_files(self.family.weighted)))
+
+    def _encode(self, sequences: Sequences) -> Batch:
+        if isinstance(sequences, Batch):
+            return sequences
+        many = [sequences] if isinstance(sequences, str) else list(sequences)
+        return self.family.weighted.alphabet.encode(many)
+
+
+def load(source: Source, *, model: str | None = None) -> Model:
+    """Read a .gramc or .cm file. If it has many models, `model` is the wanted name or accession."""
+    name = source_name(source)
+    return Model(library.choose_one(library.model_entries(read_text(source), name), model, name))
+
+
+def load_all(source: Source, *, model: str | None = None) -> Iterator[Model]:
+    name = source_name(source)
+    return map(Model, library.choose(library.model_entries(read_text(source), name), model, name))
+
+
+def build(
+    source: Source | None = None,
+    *,
+    consensus: str | None = None,
+    rows: Sequence[str] | None = None,
+    semantics: Semantics | None = None,
+    prototype: str | None = None,
+    model: str | None = None,
+) -> Model:
+    """Build a model from a Stockholm or model file, or from a consensus structure.
+
+    With `consensus`, aligned `rows` of the same width train the model; without them it has default
+    parameters. A new model has the trace semantics unless `semantics` says otherwise.
+    """
+    from gramc.tasks.build import file_entries, from_consensus
+
+    if source is None and consensus is not None:
+        return Model(from_consensus(consensus, rows, semantics, prototype))
+    if source is None or consensus is not None or rows is not None:
+        raise InputError("give either a seed or model file, or a consensus")
+    name = source_name(source)
+    entries = file_entries(read_text(source), name, semantics, prototype)
+    return Model(library.choose_one(entries, model, name))
+
+
+def build_all(
+    source: Source,
+    *,
+    semantics: Semantics | None = None,
+    prototype: str | None = None,
+    model: str | None = None,
+) -> Iterator[Model]:
+    """Build a model for each alignment, or model, in a file."""
+    from gramc.tasks.build import file_entries
+
+    name = source_name(source)
+    entries = file_entries(read_text(source), name, semantics, prototype)
+    return map(Model, library.choose(entries, model, name))
+
+
+def save(models: Iterable[Model], path: Path | None) -> None:
+    """Write models to one .gramc file, or to standard output if `path` is None."""
+    if path is not None and os.fspath(path).endswith(".cm"):
+        raise InputError("gramc writes .gramc files, which Infernal cannot read").at(
+            os.fspath(path)
+        )
+    with writing(path) as file:
+        file.writelines(native_text(model.family for model in models))

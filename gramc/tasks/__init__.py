@@ -1,0 +1,1 @@
+"""What gramc does with a model."""

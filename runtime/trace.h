@@ -1,0 +1,240 @@
+// Derivations from a plan's values: the best one, or draws from all. Needs phases.h, narrow.
+//
+// Unless the whole chart is kept, memory stays near that of scoring. To follow a node on a span,
+// the phases below it are run again on that span alone, keeping the carries between strips. From
+// those, each strip that the derivation enters is run once more, now keeping every node.
+
+#include <stdlib.h>
+
+enum { NODE_EMPTY, NODE_SUM, NODE_LEFT, NODE_PAIR, NODE_PEEK, NODE_ADVANCE, NODE_SPLIT };
+
+// A run of marks in the derivation, which is a linked list while it is found out of order.
+typedef struct {
+    int32_t begin, end, next;
+} piece;
+
+// A node still to be derived on a span. Its marks go after piece `at`.
+typedef struct {
+    int32_t node, tail, length, at;
+} goal;
+
+#define LIST(type) struct { type *items; int64_t size, capacity; }
+#define PUSH(t, list, ...)                                                                         \
+    do {                                                                                           \
+        if ((list).size == (list).capacity)                                                        \
+            (list).items = grown(t, (list).items, &(list).capacity, sizeof *(list).items);         \
+        if (!(t)->failed)                                                                          \
+            (list).items[(list).size++] = __VA_ARGS__;                                             \
+    } while (0)
+
+typedef struct {
+    run run;
+    const gramc_plan *plan;
+    const gramc_tracing *tracing;
+    int phase, strip; // What the columns hold.
+    int window;       // The tail from which the run's own tails count.
+    uint8_t *needed;  // By phase.
+    uint64_t random;
+    int failed;
+    LIST(piece) pieces;
+    LIST(goal) goals, later;
+    LIST(int32_t) rules;
+} tracer;
+
+static void *grown(tracer *t, void *items, int64_t *capacity, size_t size)
+{
+    void *moved = *capacity < 1 << 29 ? realloc(items, (size_t)(2 * *capacity + 256) * size) : NULL;
+    if (moved)
+        *capacity = 2 * *capacity + 256;
+    t->failed |= !moved;
+    return moved ? moved : items;
+}
+
+// SplitMix64, in [0, 1).
+static __attribute__((unused)) double uniform(tracer *t)
+{
+    uint64_t z = t->random += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
+}
+
+static real value_of(tracer *t, int number, int tail, int length)
+{
+    run *r = &t->run;
+    const gramc_node *node = t->tracing->nodes + number;
+    const int s = (tail - t->window) / TAILS;
+    const vector *values;
+    if (node->kind == NODE_EMPTY)
+        return LANE(length ? ZERO : ONE, 0);
+    if (r->keeps_columns) {
+        values = r->columns + lengths_below(r, s) * r->plan->columns +
+                 node->column * (ptrdiff_t)(r->length + 1 - s * TAILS);
+    } else if (node->phase != t->phase) {
+        values = table_strip(r, node->table, s);
+    } else {
+        if (s != t->strip)
+            run_strip(r, r->plan, t->phase, t->strip = s);
+        values = r->columns + node->column * r->strip.column_stride;
+    }
+    return LANE(values[length], (tail - t->window) % TAILS);
+}
+
+// The value of a sum's k-th edge, or of a split whose right part has length k.
+static real option(tracer *t, const gramc_node *node, goal g, int k)
+{
+    const gramc_edge *edges = t->tracing->edges + node->first_edge;
+    const strip *s = &t->run.strip;
+    if (node->kind == NODE_SUM)
+        return times(((const real *)t->tracing->weights)[node->first_edge + k],
+                     value_of(t, edges[k].child, g.tail, g.length));
+    const real left = node->rows < 0 ? value_of(t, edges[0].child, g.tail + k, g.length - k)
+                                     : t->run.rows[node->rows * s->rows_size +
+                                                   (g.length - k) * s->row_stride + g.tail - t->window + k];
+    return times(left, value_of(t, edges[1].child, g.tail, k));
+}
+
+// Ties go to the first rule, and to the shortest right part.
+static int choose(tracer *t, const gramc_node *node, goal g)
+{
+    const int options = node->kind == NODE_SUM ? node[1].first_edge - node->first_edge : g.length + 1;
+    int chosen = 0;
+#ifdef share
+    const real total = value_of(t, g.node, g.tail, g.length);
+    double remaining = uniform(t);
+    for (int k = 0; k < options && remaining >= 0; k++) {
+        const double part = share(option(t, node, g, k), total);
+        chosen = part > 0 ? k : chosen;
+        remaining -= part;
+    }
+#else
+    real best = LANE(ZERO, 0);
+    for (int k = 0; k < options; k++) {
+        const real value = option(t, node, g, k);
+        if (value > best)
+            best = value, chosen = k;
+    }
+#endif
+    return chosen;
+}
+
+// Puts an edge's marks after piece `at`, and makes its child a goal between them.
+static void follow(tracer *t, int number, int tail, int length, int at)
+{
+    const gramc_edge *edge = t->tracing->edges + number;
+    const int32_t before = (int32_t)t->pieces.size, next = t->pieces.items[at].next;
+    PUSH(t, t->pieces, (piece){edge->before, edge->after, before + 1});
+    PUSH(t, t->pieces, (piece){edge->after, edge->end, next});
+    t->pieces.items[at].next = before;
+    PUSH(t, t->goals, (goal){edge->child, tail, length, before});
+}
+
+// Derives the goals as far as the values at hand allow, and leaves the rest for later.
+static void derive(tracer *t)
+{
+    while (t->goals.size && !t->failed && !stopped(&t->run)) {
+        const goal g = t->goals.items[--t->goals.size];
+        const gramc_node *node = t->tracing->nodes + g.node;
+        const int edge = node->first_edge;
+        if (node->kind == NODE_EMPTY)
+            continue;
+        if (!t->run.keeps_columns && node->phase != t->phase) {
+            PUSH(t, t->later, g);
+        } else if (node->kind == NODE_SUM) {
+            follow(t, edge + choose(t, node, g), g.tail, g.length, g.at);
+        } else if (node->kind == NODE_SPLIT) {
+            const int k = choose(t, node, g);
+            follow(t, edge + 1, g.tail, k, g.at);
+            follow(t, edge, g.tail + k, g.length - k, g.at);
+        } else {
+            const int advances = node->kind == NODE_ADVANCE;
+            follow(t, edge, g.tail + advances, g.length - (node->kind != NODE_PEEK), g.at);
+        }
+    }
+}
+
+// Runs a goal's phase, and all that it needs, on the goal's span.
+static void revisit(tracer *t, goal g)
+{
+    run *r = &t->run;
+    const gramc_plan *plan = t->plan;
+    const gramc_node *nodes = t->tracing->nodes;
+    t->phase = nodes[g.node].phase, t->strip = -1;
+    __builtin_memset(t->needed, 0, (size_t)plan->phase_count);
+    t->needed[t->phase] = 1;
+    for (int p = t->phase; p >= 0; p--)
+        for (int k = plan->phases[p].first_step; t->needed[p] && k < plan->phases[p].end_step; k++) {
+            const gramc_node *node = nodes + plan->steps[k].node;
+            if (plan->steps[k].action == LOAD)
+                t->needed[node->phase] = 1;
+            for (int side = 0; plan->steps[k].action == SPLIT && side < 2; side++)
+                t->needed[nodes[t->tracing->edges[node->first_edge + side].child].phase] = 1;
+        }
+    r->codes += g.tail - t->window, r->uncommon += g.tail - t->window;
+    t->window = g.tail;
+    set_length(r, g.length);
+    for (int p = 0; p <= t->phase; p++) {
+        r->keeps_carries = p == t->phase;
+        if (t->needed[p])
+            run_phase(r, plan, p);
+    }
+}
+
+static void draw(tracer *t, int length)
+{
+    t->pieces.size = t->goals.size = t->later.size = 0;
+    PUSH(t, t->pieces, (piece){0, 0, -1});
+    if (!t->failed)
+        follow(t, 0, 0, length, 0);
+    for (derive(t); t->later.size && !t->failed && !stopped(&t->run); derive(t)) {
+        const goal g = t->later.items[--t->later.size];
+        revisit(t, g);
+        PUSH(t, t->goals, g);
+    }
+    for (int at = 0; at >= 0 && !t->failed; at = t->pieces.items[at].next)
+        for (int k = t->pieces.items[at].begin; k < t->pieces.items[at].end; k++)
+            PUSH(t, t->rules, t->tracing->marks[k]);
+    PUSH(t, t->rules, -1);
+}
+
+static int64_t lay_out_tracer(tracer *t, int length, char *workspace)
+{
+    t->run.plan = t->tracing->keeping;
+    t->run.keeps_columns = t->tracing->whole;
+    t->run.keeps_carries = !t->tracing->whole;
+    int64_t used = lay_out(&t->run, length, workspace);
+    t->needed = take(workspace, &used, t->plan->phase_count);
+    return used;
+}
+
+static void trace(const gramc_plan *plan, const gramc_tracing *tracing, gramc_job *job,
+                  void *workspace)
+{
+    const uint64_t mode = flush_denormals();
+    tracer t = {.plan = plan, .tracing = tracing, .run.stop = &job->stop};
+    for (int64_t item; (item = claim(job, 1)) >= 0;) {
+        const int64_t number = job->order[item];
+        const int length = sequence_length(job, number);
+        lay_out_tracer(&t, length, workspace);
+        load_queries(&t.run, job, &number, 1);
+        t.window = 0;
+        if (tracing->whole)
+            run_plan(&t.run, tracing->keeping);
+        else
+            revisit(&t, (goal){plan->root, 0, length, 0});
+        const double bits = checked_bits(&t.run, 0, value_of(&t, plan->root, 0, length));
+        job->bits[number] = bits + plan->offset;
+        if (!(bits > -__builtin_inf()))
+            continue;
+        // Each sequence has its own stream, so that threads do not change the draws.
+        t.random = tracing->seed + (uint64_t)number * 0xd1342543de82ef95;
+        for (int k = 0; k < tracing->draws; k++)
+            draw(&t, length);
+        if (t.failed)
+            break;
+        tracing->rules[number] = t.rules.items, tracing->sizes[number] = t.rules.size;
+        t.rules.items = NULL, t.rules.size = t.rules.capacity = 0;
+    }
+    free(t.pieces.items), free(t.goals.items), free(t.later.items), free(t.rules.items);
+    restore_float_mode(mode);
+}

@@ -1,0 +1,137 @@
+// Vector primitives, on the vector extensions that gcc and clang share.
+//
+// Define REAL_BYTES (4 or 8) first. VECTOR_BYTES defaults to the widest that the compiler may use,
+// and REAL_BYTES gives scalar code. Single instructions are written as assembly, because parsing
+// <immintrin.h> takes longer than compiling all of a model's kernels.
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef VECTOR_BYTES
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+#endif
+
+#define LANES (VECTOR_BYTES / REAL_BYTES)
+#define INLINE static inline __attribute__((always_inline, unused))
+#define EACH_LANE(l) _Pragma("GCC unroll 16") for (int l = 0; l < LANES; l++)
+
+#if REAL_BYTES == 4
+typedef float real;
+typedef int32_t integer;
+#else
+typedef double real;
+typedef int64_t integer;
+#endif
+
+#if LANES == 1
+typedef real vector;
+typedef integer integers;
+#define LANE(v, l) (v)
+#else
+typedef real vector __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef integer integers __attribute__((vector_size(VECTOR_BYTES), may_alias));
+#define LANE(v, l) (v)[l]
+#endif
+
+// Copies bytes between a vector and memory that may not be aligned, or another kind of vector.
+#define COPY(to, from) __builtin_memcpy(to, from, VECTOR_BYTES)
+
+INLINE vector broadcast(real x) { return x - (vector){0}; }
+
+INLINE vector load(const real *from)
+{
+    vector v;
+    COPY(&v, from);
+    return v;
+}
+
+INLINE integers load_integers(const integer *from)
+{
+    integers v;
+    COPY(&v, from);
+    return v;
+}
+
+// Takes `yes` where the comparison `mask` held, else `no`.
+INLINE vector blend(integers mask, vector yes, vector no)
+{
+#if LANES == 1
+    return mask ? yes : no;
+#else
+    return (vector)(((integers)yes & mask) | ((integers)no & ~mask));
+#endif
+}
+
+INLINE vector maximum(vector a, vector b)
+{
+#if REAL_BYTES == 4 && LANES > 1 && defined(__AVX__)
+    vector larger;
+    __asm__("vmaxps %2, %1, %0" : "=v"(larger) : "v"(a), "v"(b));
+    return larger;
+#elif REAL_BYTES == 4 && LANES > 1 && defined(__x86_64__)
+    __asm__("maxps %1, %0" : "+x"(a) : "x"(b));
+    return a;
+#elif REAL_BYTES == 4 && LANES > 1 && defined(__aarch64__)
+    __asm__("fmax %0.4s, %0.4s, %1.4s" : "+w"(a) : "w"(b));
+    return a;
+#else
+    return blend((integers)(a > b), a, b);
+#endif
+}
+
+INLINE vector gather(const real *table, integers index)
+{
+    vector found = {0};
+    EACH_LANE(l) LANE(found, l) = table[LANE(index, l)];
+    return found;
+}
+
+// Returns table[index] for indices below `size`, a constant of at most 16.
+INLINE vector look_up(const real *table, integers index, int size)
+{
+#if VECTOR_BYTES == 64 || (VECTOR_BYTES == 32 && REAL_BYTES == 4)
+    vector halves[2];
+    for (int half = 0; half < (size > LANES ? 2 : 1); half++) {
+        const vector entries = load(table + half * LANES);
+#if REAL_BYTES == 4
+        __asm__("vpermps %2, %1, %0" : "=v"(halves[half]) : "v"(index), "v"(entries));
+#else
+        __asm__("vpermpd %2, %1, %0" : "=v"(halves[half]) : "v"(index), "v"(entries));
+#endif
+    }
+    return size > LANES ? blend((integers)(index >= LANES), halves[1], halves[0]) : halves[0];
+#else
+    (void)size;
+    return gather(table, index);
+#endif
+}
+
+// Moves each lane down by one, and puts `last` on top.
+INLINE vector shift_in(vector v, real last)
+{
+#if LANES == 1
+    (void)v;
+    return last;
+#else
+#if LANES == 2
+#define SHIFTED 1, 2
+#elif LANES == 4
+#define SHIFTED 1, 2, 3, 4
+#elif LANES == 8
+#define SHIFTED 1, 2, 3, 4, 5, 6, 7, 8
+#else
+#define SHIFTED 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16
+#endif
+#if defined(__clang__)
+    return __builtin_shufflevector(v, broadcast(last), SHIFTED);
+#else
+    return __builtin_shuffle(v, broadcast(last), (integers){SHIFTED});
+#endif
+#endif
+}
