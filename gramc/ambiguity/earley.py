@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from gramc.ambiguity.cfg import Cfg, Production
+from gramc.ambiguity.examples import TooLong
+
+# Even the empty string can need 2^n steps of a grammar with n rules.
+_MAX_STEPS = 200_000
 
 # (production, dot, start, end) for part of a rule, or (nonterminal, start, end).
 _Node: TypeAlias = tuple[Production, int, int, int] | tuple[int, int, int]
@@ -27,6 +31,8 @@ def parses(cfg: Cfg, text: str) -> Iterator[list[int]]:
             ways = forest[node := pending.pop()]
             if len(node) == 4 and node[1] == len(node[0].body):
                 rules.append(node[0].number)
+                if len(rules) > _MAX_STEPS:
+                    raise TooLong
             if len(ways) == 1:
                 pending += reversed(ways[0])
                 continue

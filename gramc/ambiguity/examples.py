@@ -16,7 +16,7 @@ MAX_LETTERS = 200_000
 
 
 class TooLong(Exception):
-    """An example would have more than MAX_LETTERS letters."""
+    """An example is too large to write down."""
 
 
 class Shortest(Generic[Node]):

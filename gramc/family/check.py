@@ -1,6 +1,7 @@
 """Semantic ambiguity of a family model, judged from its rules alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -11,7 +12,7 @@ from gramc.adp import Algebra, WeightedGrammar
 from gramc.adp.adp2cfg import translate
 from gramc.ambiguity import Report
 from gramc.ambiguity.checker import decide, refuted
-from gramc.ambiguity.examples import Examples
+from gramc.ambiguity.examples import Examples, TooLong
 from gramc.ambiguity.facts import Facts
 from gramc.ambiguity.witnesses import Witnesses
 from gramc.errors import InputError
@@ -57,9 +58,10 @@ def _check_traces(witnesses: Witnesses, alignments: Examples) -> Report:
         convention = "no deletion follows an insertion"
     else:
         convention = ""
-        for texts in islice(_reorderings(alignments, insertion, deletion), _REORDERINGS_TRIED):
-            if (witness := witnesses.find(CAN_TRACE, *texts)) is not None:
-                return refuted(witness)
+        with suppress(TooLong):
+            for texts in islice(_reorderings(alignments, insertion, deletion), _REORDERINGS_TRIED):
+                if (witness := witnesses.find(CAN_TRACE, *texts)) is not None:
+                    return refuted(witness)
     report = decide(alignments, partial(witnesses.find, CAN_TRACE))
     if report.verdict != "unambiguous":
         return report
