@@ -163,7 +163,7 @@ class _Scheduler:
         result = self.result
         anchored = self.by_length or self.flow.floating.isdisjoint(nodes)
         starts = len(result.slots), len(result.weights), len(result.singles), len(result.pairs)
-        result.steps.append(Step(action, anchored, nodes[0], *starts, self.carries, self.rows))
+        result.steps.append(Step(action, int(anchored), nodes[0], *starts, self.carries, self.rows))
         result.nodes.append(nodes)
         result.slots += slots
 

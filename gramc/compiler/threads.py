@@ -1,6 +1,7 @@
 """Running one job on several threads, each with a workspace that is known to fit."""
 
 import os
+import resource
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,17 +29,20 @@ def thread_count(cpu: int | None) -> int:
 
 
 def available_memory() -> int:
-    """Return the bytes that the machine, and this process's control group, have left."""
+    """Return the bytes that the machine, this process's limit and its control group all allow."""
     import psutil
 
     available: int = psutil.virtual_memory().available
+    used = psutil.Process().memory_info()
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        available = min(available, limit - used.vms)
     with suppress(OSError, ValueError):
         group = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
         folder = Path("/sys/fs/cgroup", group)
         for each in (folder, *folder.parents):
             with suppress(OSError, ValueError):
                 limit = int((each / "memory.max").read_text())
-                available = min(available, limit - psutil.Process().memory_info().rss)
+                available = min(available, limit - used.rss)
     return available
 
 

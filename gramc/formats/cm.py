@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gramc.errors import InputError
+from gramc.formats.family import MAX_BITS
 from gramc.formats.files import TEXT_ERRORS, excerpt
 
 MAGIC = "INFERNAL1/a"
@@ -162,9 +163,9 @@ def _check_version(start: str, source: str, line: int) -> None:
         raise InputError(f"expected {MAGIC!r}, found {excerpt(start)}").at(source, line)
 
 
-def _scores(fields: list[str]) -> list[float]:
+def _scores(fields: list[str], limit: float = MAX_BITS) -> list[float]:
     scores = [-math.inf if field == "*" else float(field) for field in fields]
-    if not sum(scores) < math.inf:
+    if not all([-limit < score < limit or score == -math.inf for score in scores]):
         raise ValueError("not a score")
     return scores
 
@@ -176,7 +177,7 @@ def _header_line(
     if tag not in _NUMERIC:
         words[tag] = line.strip().removeprefix(tag).strip()
         return
-    numbers[tag] = _scores(fields[1:])
+    numbers[tag] = _scores(fields[1:], MAX_BITS / 10 if tag == "NULL" else math.inf)
     if len(numbers[tag]) != _NUMERIC[tag] or -math.inf in numbers[tag]:
         raise InputError(f"{tag} needs {_NUMERIC[tag]} number(s)")
 

@@ -7,6 +7,7 @@ from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats
 
 Semantics = Literal["trace", "alignment"]
+MAX_BITS = 1000  # No probability that a float64 holds scores more, or less than the negative.
 CUTOFFS: tuple[str, ...] = ("GA", "TC", "NC")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from gramc.adp import BASE, Call, Grammar, Nonterminal, Term, Terminal, WeightedGrammar
 from gramc.alphabet import RNA, Floats
 from gramc.errors import GramcError, InputError
-from gramc.formats.family import Annotation, Family, Semantics
+from gramc.formats.family import MAX_BITS, Annotation, Family, Semantics
 
 VERSION = 1
 
@@ -83,6 +83,8 @@ def _bits_to_json(bits: Floats) -> list[float | None]:
 def _bits_from_json(values: object) -> Floats:
     _check(values, list[float | None], "a list of scores")
     bits = np.array(values, dtype=float)
+    if (np.abs(bits) > 3 * MAX_BITS).any():
+        raise InputError("a score is beyond any probability")
     return np.where(np.isnan(bits), -np.inf, bits)
 
 

@@ -1,0 +1,1 @@
+"""Benchmarks against Infernal. See docs/benchmarks.md."""

@@ -1,0 +1,210 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gramc
+from gramc.alphabet import RNA
+from gramc.formats import fasta
+from gramc.formats.files import writing
+
+DATA = Path(__file__).parent / "data"
+QUERIES = ["GGCAUAGCC", "", "ACGUNACGU"]
+
+
+def records(source):
+    blocks = list(fasta.read_fasta(source))
+    return [pair for x in blocks for pair in zip(x.names, RNA.texts(x.sequences), strict=True)]
+
+
+def stored(model, tmp_path):
+    model.save(tmp_path / "model.gramc")
+    return (tmp_path / "model.gramc").read_text()
+
+
+AS_SAVED = {
+    "crlf": lambda x: x.replace(b"\n", b"\r\n"),
+    "cr": lambda x: x.replace(b"\n", b"\r"),
+    "byte-order mark": lambda x: b"\xef\xbb\xbf" + x,
+    "blank lines": lambda x: b"\n" + x.replace(b"\n", b"\n\n"),
+    "trailing spaces": lambda x: x.replace(b"\n", b" \t\n"),
+    "no final newline": bytes.rstrip,
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+}
+
+
+@pytest.mark.parametrize("change", AS_SAVED.values(), ids=AS_SAVED)
+def test_files_as_people_save_them(examples, tmp_path, change):
+    def changed(path):
+        (tmp_path / "a copy").write_bytes(change(path.read_bytes()))
+        return tmp_path / "a copy"
+
+    assert records(changed(examples / "junction.fa")) == records(examples / "junction.fa")
+    for path in examples / "junction.sto", DATA / "version1.gramc", DATA / "hairpins.cm":
+        clean, saved = gramc.build(path), gramc.build(changed(path))
+        assert saved.summary() == clean.summary()
+        assert (saved.score(QUERIES) == clean.score(QUERIES)).all()
+
+
+def test_sequences_as_people_type_them():
+    text = ">a first\nac-gt..\n  AC GU\n>a\n\n> é  x\nrynX\n"
+    assert records(io.StringIO(text)) == [("a", "ACGUACGU"), ("a", ""), ("é", "RYNN")]
+    assert records(io.StringIO("")) == []
+
+
+@given(st.lists(st.text("ACGU", max_size=130), max_size=6), st.integers(1, 40))
+def test_fasta_is_the_same_in_any_block_size(sequences, block):
+    expected = [(f"s{k}", sequence) for k, sequence in enumerate(sequences)]
+    text = "".join(fasta.fasta_text(*record) for record in expected)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fasta, "_BLOCK", block)
+        assert records(io.StringIO(text)) == expected
+        with pytest.raises(gramc.InputError, match=f"line {text.count(chr(10)) + 3}: '!'"):
+            records(io.StringIO(text + ">bad\nAC\nG!\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\nACGU\n", "line 2: expected a FASTA header"),
+        (">a\nACGU\n>p\nMKV\nLLE\n", "line 5: 'L' is not .* protein"),
+        (">a\nAC\n>\nGU\n", "line 3: the header has no name"),
+        ("@read\nACGU\n+\nIIII\n", "line 1: expected a FASTA header"),
+    ],
+)
+def test_mistakes_in_fasta(text, message):
+    with pytest.raises(gramc.InputError, match=message):
+        records(io.StringIO(text))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_cut_compressed_files_are_errors(examples, tmp_path, compress):
+    whole = compress((examples / "junction.fa").read_bytes())
+    for size in range(8, len(whole), 7):
+        (tmp_path / "cut").write_bytes(whole[:size])
+        with pytest.raises(gramc.InputError, match=r"cut: the compressed data is"):
+            records(tmp_path / "cut")
+
+
+def test_cut_models_and_seeds_are_errors(examples):
+    for path in examples / "junction.sto", DATA / "version1.gramc", DATA / "hairpins.cm":
+        text = path.read_text().rstrip()
+        for size in [*range(0, len(text), 37), len(text) - 1]:
+            with pytest.raises(gramc.InputError):
+                gramc.build(io.StringIO(text[:size]))
+
+
+def test_interleaved_stockholm_with_duplicate_names(tmp_path):
+    flat = "# STOCKHOLM 1.0\na GGA-CC\nb GCAUGC\nc CGA-CG\n#=GC SS_cons <<..>>\n//\n"
+    blocks = (
+        "# STOCKHOLM 1.0\n#=GS x DE one\n\nx GGA\nx GCA\ny CGA\n#=GR y PP ***\n#=GC SS_cons <<.\n\n"
+        "x -cc\nx tgc\ny .cg\n#=GR y PP .**\n#=GC SS_cons .>>\n//\n"
+    )
+    models = [stored(gramc.build(io.StringIO(text)), tmp_path) for text in (flat, blocks)]
+    assert models[0] == models[1]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("a ACGU\nb ACG\n#=GC SS_cons <..>\n//", "line 3: the alignment is ragged: b has 3"),
+        ("a ACGU\nb ACGU\n#=GC SS_cons <.>\n//", "line 4: .*ragged: #=GC SS_cons has 3"),
+        ("a ACGU\n#=GC SS_cons <..<\n//", "line 3: consensus column 4: '<' has no partner"),
+        ("a MKEL\n#=GC SS_cons ....\n//", "line 2: 'E' .* protein"),
+        ("#=GC SS_cons ....\n//", "line 1: the alignment has no sequences"),
+        ("a ----\n#=GC SS_cons ....\n//", "mostly gaps"),
+        ("#=GF GA high\na A\n#=GC SS_cons .\n//", "line 2: the GA cut-off"),
+        ("a A\n#=GC SS_cons .\n# STOCKHOLM 1.0\n//", "line 4: a new alignment starts"),
+    ],
+)
+def test_mistakes_in_stockholm(body, message):
+    with pytest.raises(gramc.InputError, match=message):
+        gramc.build(io.StringIO("# STOCKHOLM 1.0\n" + body))
+
+
+def test_version_1_files_open_whole(tmp_path):
+    model = gramc.load(DATA / "version1.gramc")
+    assert stored(model, tmp_path) == (DATA / "version1.gramc").read_text()
+    source = gramc.load(DATA / "hairpins.cm")
+    np.testing.assert_allclose(model.score(QUERIES), source.score(QUERIES), atol=1e-5)
+
+
+def test_models_survive_saving_and_pickling(examples, tmp_path):
+    model = gramc.build(examples / "junction.sto")
+    scores = model.score(QUERIES)
+    for copy in gramc.load(io.StringIO(stored(model, tmp_path))), pickle.loads(pickle.dumps(model)):
+        assert (copy.grammar, copy.annotation) == (model.grammar, model.annotation)
+        assert (copy.score(QUERIES) == scores).all()
+
+
+def test_a_newer_format_is_named():
+    with pytest.raises(gramc.InputError, match="version 2 needs a newer gramc"):
+        gramc.load(io.StringIO('{"format": "gramc", "version": 2}'))
+
+
+def use(text):
+    """Use a damaged model in every way. It may be refused, but only with a message."""
+    try:
+        model = gramc.load(io.StringIO(text))
+        model.summary(), model.tree(), model.count(2)
+        assert not np.isnan(model.score(QUERIES, algebra="inside")).any()
+        assert (model.score(QUERIES) < np.inf).all()
+        for parse in filter(None, model.parse(QUERIES)):
+            assert len(parse.structure) == len(parse.sequence)
+    except gramc.GramcError:
+        pass
+
+
+@settings(max_examples=150)
+@given(st.randoms(use_true_random=False))
+def test_damaged_gramc_files(random):
+    document = json.loads((DATA / "version1.gramc").read_text())
+    holder = document["models"][0]
+    key = random.choice([*holder, *["rules"] * 15, "emissions", "emissions", "nonterminals"])
+    while isinstance(holder[key], list) and holder[key] and random.random() < 0.93:
+        holder = holder[key]
+        key = random.randrange(len(holder))
+    holder[key] = random.choice(
+        [None, -1, 0, 1, 7, 10**9, 10**400, 1e300, -1e300, 0.5, True, "", "x", "*/", [], {}, [[]]]
+    )
+    use(json.dumps(document))
+
+
+@settings(max_examples=150)
+@given(st.randoms(use_true_random=False))
+def test_damaged_cm_files(random):
+    lines = [line.split() for line in (DATA / "hairpins.cm").read_text().splitlines()]
+    line = random.choice(lines[: lines.index(["//"])])
+    words = ["", "*", "-1", "0", "3", "9" * 12, "1e300", "-1e300", "nan", "inf", "B", "END", "]"]
+    line[random.randrange(len(line))] = random.choice(words)
+    use("\n".join(map(" ".join, lines)))
+
+
+def test_output_appears_only_when_complete(tmp_path):
+    path = tmp_path / "out.gz"
+    path.write_bytes(b"old")
+    path.chmod(0o600)
+
+    def write(interrupted):
+        with writing(path) as file:
+            file.write("new")
+            assert path.read_bytes() == b"old"
+            if interrupted:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write(True)
+    assert list(tmp_path.iterdir()) == [path]
+    write(False)
+    assert gzip.decompress(path.read_bytes()) == b"new"
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -1,0 +1,134 @@
+"""Imported models score what Infernal scores."""
+
+import numpy as np
+import pytest
+from generators import damaged, random_sequence, with_degenerate_codes
+from peer import cmalign_scores, cmemit, run, write_fasta
+
+import gramc
+from gramc.alphabet import RNA
+from gramc.compiler.semirings import LOG_SUM, ODDS_32
+
+CYK = ("-g", "--notrunc", "--cyk", "--noprob")
+INSIDE = ("-g", "--notrunc")
+# 0.01 bit, and Infernal prints two decimals.
+TOLERANCE = 0.015
+
+
+def queries(rng, path):
+    first, second, third = cmemit(path, 3)
+    return [
+        first,
+        damaged(rng, second),
+        with_degenerate_codes(rng, third),
+        random_sequence(rng, rng.integers(1, len(first) + 10)),
+    ]
+
+
+def sized_models(rfam):
+    for path in sorted((rfam / "models").glob("*.cm")):
+        with path.open() as file:
+            yield next(int(line.split()[1]) for line in file if line.startswith("CLEN")), path
+
+
+@pytest.mark.parametrize("share", range(4))
+def test_global_scores_of_rfam_families(rfam, infernal, tmp_path, share):
+    models = list(sized_models(rfam))
+    chosen = [path for columns, path in models if columns <= 150][::8]
+    chosen += [path for columns, path in models if 150 < columns < 250][::40]
+    assert len(chosen) > 110
+    rng = np.random.default_rng(share)
+    for path in chosen[share::4]:
+        sequences = queries(rng, path)
+        fasta, model = write_fasta(tmp_path / "queries.fa", sequences), gramc.load(path)
+        for algebra, options in ("cyk", CYK), ("inside", INSIDE):
+            np.testing.assert_allclose(
+                model.score(sequences, algebra=algebra),
+                cmalign_scores(path, fasta, *options),
+                atol=TOLERANCE,
+                err_msg=f"{path.name} {algebra}",
+            )
+
+
+def test_a_background_that_is_not_uniform(infernal, tmp_path):
+    path = tmp_path / "biased.cm"
+    run("cmbuild", "--null", infernal / "at25.null", path, infernal / "snR75.sto")
+    model = gramc.load(path)
+    assert np.ptp(model.family.background) > 0.05
+    sequences = queries(np.random.default_rng(0), path)
+    expected = cmalign_scores(path, write_fasta(tmp_path / "queries.fa", sequences), *CYK)
+    np.testing.assert_allclose(model.score(sequences), expected, atol=TOLERANCE)
+
+
+@pytest.fixture
+def ssu(rfam, infernal, tmp_path):
+    path = tmp_path / "ssu.cm"
+    path.write_text(run("cmfetch", rfam / "large" / "bac.rRNA.cm", "RF00177"))
+    return path
+
+
+def test_ssu_cyk_equals_divide_and_conquer(ssu, tmp_path):
+    member = with_degenerate_codes(np.random.default_rng(0), cmemit(ssu, 1)[0], 0.005)
+    (expected,) = cmalign_scores(ssu, write_fasta(tmp_path / "ssu.fa", [member]), *CYK, "--small")
+    model = gramc.load(ssu)
+    (parse,) = model.parse([member])
+    assert expected > 1000
+    # Both sides add float32 scores, whose rounding grows with them.
+    tolerance = TOLERANCE + 1e-5 * expected
+    assert model.score([member])[0] == pytest.approx(expected, abs=tolerance)
+    assert parse.evaluate(model.family.weighted.algebra()) == pytest.approx(expected, abs=tolerance)
+
+
+def test_ssu_inside_equals_log_space(ssu):
+    rng = np.random.default_rng(0)
+    model, (member,) = gramc.load(ssu), cmemit(ssu, 1)
+    sequences = [member, member[600:850], random_sequence(rng, 400), ""]
+    expected = model.program.score(RNA.encode(sequences), [LOG_SUM])
+    assert expected[0] > 1000
+    assert expected[1:].max() < -500
+    np.testing.assert_allclose(model.score(sequences, algebra="inside"), expected, atol=1e-3)
+    assert np.isfinite(model.program.score(RNA.encode([member]), [ODDS_32]))
+
+
+@pytest.mark.parametrize("name", ["tRNA", "Vault", "srp-euk", "PK-HAV"])
+def test_consensus_columns_equal_cmbuilds(infernal, tmp_path, name):
+    run("cmbuild", tmp_path / "peer.cm", infernal / f"{name}.sto")
+    ours, peers = gramc.build(infernal / f"{name}.sto"), gramc.load(tmp_path / "peer.cm")
+    assert ours.annotation.seed_columns == peers.annotation.seed_columns
+    assert ours.consensus == peers.consensus
+
+
+def test_thresholds_and_calibration_are_kept(infernal, tmp_path):
+    gramc.build(infernal / "tRNA.c.cm").save(tmp_path / "tRNA.gramc")
+    notes = gramc.load(tmp_path / "tRNA.gramc").annotation
+    assert (notes.name, notes.accession) == ("tRNA", "RF00005")
+    assert notes.cutoffs == {"GA": 24.0, "TC": 24.04}
+    assert notes.calibration["ECMLI"] == [0.64537, -4.35897, 4.09652, 1600000, 281252, 0.004267]
+    assert notes.settings["W"] == 218
+    assert notes.filter_profile in (infernal / "tRNA.c.cm").read_text()
+
+
+def test_old_and_binary_files_name_cmconvert(infernal, tmp_path):
+    run("cmconvert", "-b", "-o", tmp_path / "binary.cm", infernal / "tRNA.c.cm")
+    for path in tmp_path / "binary.cm", infernal / "tRNA.1p0.cm":
+        with pytest.raises(gramc.InputError, match="cmconvert"):
+            gramc.load(path)
+
+
+def test_a_star_is_an_absent_rule(infernal, tmp_path):
+    text = (infernal / "tRNA.c.cm").read_text()
+    (tmp_path / "edited.cm").write_text(text.replace("-10.978 -12.223", "      * -12.223"))
+    whole, edited = gramc.load(infernal / "tRNA.c.cm"), gramc.load(tmp_path / "edited.cm")
+    assert whole.cfg().startswith("S_0 -> IL_1 | IR_2 | MR_3 | D_4\n")
+    assert edited.cfg().startswith("S_0 -> IR_2 | MR_3 | D_4\n")
+    assert edited.count(5) < whole.count(5) == whole.count(5, of="alignments")
+
+
+@pytest.mark.parametrize("share", range(2))
+def test_all_of_rfam_builds_or_loads(rfam, share):
+    seeds, models = sorted(rfam.glob("seeds/*.sto")), sorted(rfam.glob("models/*.cm"))
+    assert (len(seeds), len(models)) == (2421, 1226)
+    for path in (seeds + models)[share::2]:
+        model = gramc.build(path)
+        assert model.annotation.accession == path.stem
+        assert model.program.lowered.scheduled()[0].steps
