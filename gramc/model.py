@@ -16,6 +16,7 @@ from gramc.formats.files import Path, Source, read_text, source_name, write_fold
 from gramc.formats.native import native_text
 
 if TYPE_CHECKING:
+    from gramc.compiler.derivations import Deriver
     from gramc.compiler.program import Program
     from gramc.tasks.parse import Parse
 
@@ -78,9 +79,20 @@ class Model:
 
     def parse(self, sequences: Sequences, *, cpu: int | None = None) -> list[Parse | None]:
         """Return each sequence's best parse, or None if it has none."""
-        from gramc.tasks.parse import best_parses
+        return [each[0] if each else None for each in self._parses(sequences, 1, None, cpu)]
 
-        return best_parses(self.program, self._encode(sequences), cpu)
+    def best_parses(
+        self, sequences: Sequences, k: int, *, cpu: int | None = None
+    ) -> list[list[Parse]]:
+        """Return each sequence's k best parses in order, or all if it has fewer."""
+        return self._parses(sequences, k, None, cpu)
+
+    def sample(
+        self, sequences: Sequences, count: int, *, seed: int | None = None, cpu: int | None = None
+    ) -> list[list[Parse]]:
+        """Return parses of each sequence, drawn independently by their probability given it."""
+        seed = int.from_bytes(os.urandom(8)) if seed is None else seed
+        return self._parses(sequences, count, seed, cpu)
 
     def count(self, length: int, *, of: Countable = "parses", cpu: int | None = None) -> int:
         """Count, for a query of this length, the model's parses or the consensus's whole space."""
@@ -136,6 +148,20 @@ class Model:
         from gramc.compiler.standalone import standalone_files
 
         write_folder(folder, dict(standalone_files(self.family.weighted)))
+
+    @cached_property
+    def _deriver(self) -> Deriver:
+        from gramc.compiler.derivations import Deriver
+
+        return Deriver(self.program)
+
+    def _parses(
+        self, sequences: Sequences, count: int, seed: int | None, cpu: int | None
+    ) -> list[list[Parse]]:
+        from gramc.compiler.derivations import Request
+        from gramc.tasks.parse import parses
+
+        return parses(self._deriver, self._encode(sequences), Request(count, seed), cpu)
 
     def _encode(self, sequences: Sequences) -> Batch:
         if isinstance(sequences, Batch):

@@ -1,10 +1,7 @@
 // The sum of two float64 vectors that hold logarithms to base 2, with an error below 1e-12 bit.
 
-static __attribute__((noinline, unused)) vector log_add(vector a, vector b)
+static __attribute__((noinline, unused)) vector log_add_near(vector high, vector low, integers matters)
 {
-    const vector high = maximum(a, b), low = blend((integers)(a > b), b, a);
-    // Two impossible values differ by NaN, and compare false.
-    const integers matters = (integers)(low > high - 64);
     const vector gap = blend(matters, low - blend(matters, high, broadcast(0)), broadcast(-64));
 
     // 2^gap is a whole power of two, built from its bits, times a Taylor series.
@@ -22,4 +19,12 @@ static __attribute__((noinline, unused)) vector log_add(vector a, vector b)
     vector series = broadcast(0);
     _Pragma("GCC unroll 12") for (int k = 23; k > 0; k -= 2) series = 1.0 / k + series * (z * z);
     return high + series * z * (2 / LN2);
+}
+
+// Most terms of a long sum are too small to change it.
+INLINE vector log_add(vector a, vector b)
+{
+    const vector high = maximum(a, b), low = blend((integers)(a > b), b, a);
+    const integers matters = (integers)(low > high - 44);
+    return any(matters) ? log_add_near(high, low, matters) : high;
 }

@@ -13,7 +13,7 @@ INLINE void scale_phase(run *r, const gramc_phase *phase)
 }
 #define weigh(r, table, values, count) (void)0
 #define scale_tables(r, phase) (void)0
-#define watch_range() (void)0
+#define watch_range(r) (void)0
 #define checked_bits(r, q, value) (double)(value)
 #endif
 
@@ -79,6 +79,7 @@ static void run_strip(run *r, const gramc_plan *plan, int phase_number, int numb
     }
     s->slots = plan->slots;
     s->weights = plan->weights, s->singles = plan->singles, s->pairs = plan->pairs;
+    s->single_labels = plan->single_labels, s->pair_labels = plan->pair_labels;
     s->codes = r->codes + tail * SEQUENCES;
     s->uncommon = r->uncommon + tail;
     s->carried = carries_of(r, phase, number + 1);
@@ -128,8 +129,8 @@ static void run_phase(run *r, const gramc_plan *plan, int phase_number)
 // Runs every phase, and returns the root's column for the spans that end with the query.
 static const vector *run_plan(run *r, const gramc_plan *plan)
 {
-    watch_range();
-    for (int phase = 0; phase < plan->phase_count; phase++)
+    watch_range(r);
+    for (int phase = 0; phase < plan->phase_count && r->lost != (1 << SEQUENCES) - 1; phase++)
         run_phase(r, plan, phase);
     return r->columns + plan->root_column * r->strip.column_stride;
 }

@@ -24,8 +24,10 @@ typedef struct {
     const int32_t *slots;
     const gramc_kernel *kernels;
     const void *weights, *singles, *pairs;
-    const int32_t *slack; // By node, or null if values have no bound: see scaling.h.
-    int32_t least_slack, most_slack, edges;
+    const int32_t *single_labels, *pair_labels; // If emissions have labels.
+    const double *slack; // By node, or null if values have no bound: see scaling.h.
+    double most_slack;
+    double flushes; // Times the length, bounds the error that a phase adds, in smallest numbers.
     int32_t phase_count, columns, tables, root, root_column;
     double offset; // The bits that stored values leave out.
 } gramc_plan;
@@ -34,6 +36,7 @@ typedef struct {
 typedef struct {
     const uint8_t *codes;
     const int64_t *offsets; // Sequence k is codes[offsets[k]] up to codes[offsets[k + 1]].
+    const int32_t *lowest, *highest; // Beside the codes, the labels that constrained kernels allow.
     const int64_t *order;   // The `count` sequences to do, longest first.
     int64_t count;
     int64_t next; // The first of them that no thread has taken.
@@ -44,6 +47,7 @@ typedef struct {
 // The circuit, for finding derivations. A sentinel node ends the last node's edges.
 typedef struct {
     int32_t kind, first_edge, phase, column, table, rows;
+    int32_t left_label, right_label; // Of the residues that it scores, or -1.
 } gramc_node;
 
 // An edge's marks run from `before` to `after` in front of its child, and on to `end` behind it.
@@ -58,12 +62,14 @@ typedef struct {
     const gramc_edge *edges; // The first leads to the root.
     const void *weights;     // By edge.
     const int32_t *marks;
-    int32_t draws; // Derivations for each sequence.
+    int32_t draws; // Derivations for each sequence: the best ones in order, or samples.
     uint64_t seed;
     // By sequence: rule numbers in leftmost order, with -1 after each derivation. The caller
     // releases them. Null if there is no derivation, or no memory.
     int32_t **rules;
     int64_t *sizes;
+    // If not null, takes the place of the rules: for each sequence, each draw's label of each residue.
+    int32_t *labels;
 } gramc_tracing;
 
 // A library's entry points. Workspaces are aligned to 64 bytes; `length` is the longest query's.

@@ -8,7 +8,8 @@ enum { EMPTY = -1, LOAD = -2, SPLIT = -3, STORE = -4 };
 // The stored values of a table leave out 2^scale. They total less than 2^mass, and each has lost
 // less than 2^error to underflow.
 typedef struct {
-    int scale, mass, error;
+    int scale;
+    double mass, error;
 } range;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     int by_length;                    // Whether all tails are alike, so that one strip serves.
     range *ranges, current[SEQUENCES];
     double *masses;
+    int lost; // A bit for each sequence that has a table with more error than it can bear.
     strip strip;
 } run;
 
@@ -89,7 +91,8 @@ static int64_t lay_out(run *r, int length, char *workspace)
     const int64_t column = r->keeps_columns ? lengths_below(r, strips(r)) : s->column_stride;
     const int64_t copies = r->keeps_carries ? strips(r) + 1 : 1;
     int64_t used = 0;
-    r->codes = take(workspace, &used, tails * SEQUENCES * REAL_BYTES);
+    r->strip.bounds_stride = tails * SEQUENCES;
+    r->codes = take(workspace, &used, (1 + 2 * CONSTRAINED) * s->bounds_stride * REAL_BYTES);
     r->uncommon = take(workspace, &used, tails);
     r->ranges = take(workspace, &used, plan->tables * SEQUENCES * (int64_t)sizeof(range));
     r->masses = take(workspace, &used, plan->tables * LANES * (int64_t)sizeof(double));
@@ -112,14 +115,18 @@ static __attribute__((unused)) void load_queries(run *r, const gramc_job *job,
                                                  const int64_t *numbers, int count)
 {
     const size_t tails = (size_t)r->length + 2 * TAILS;
-    __builtin_memset(r->codes, 0, tails * SEQUENCES * REAL_BYTES);
+    const ptrdiff_t stride = r->strip.bounds_stride;
+    __builtin_memset(r->codes, 0, (size_t)((1 + 2 * CONSTRAINED) * stride) * REAL_BYTES);
     __builtin_memset(r->uncommon, 0, tails);
     for (int q = 0; q < count; q++) {
-        const uint8_t *end = job->codes + job->offsets[numbers[q] + 1];
+        const int64_t end = job->offsets[numbers[q] + 1];
         const int length = sequence_length(job, numbers[q]);
         for (int t = 1; t <= length; t++) {
-            r->codes[(ptrdiff_t)t * SEQUENCES + q] = end[-t];
-            if (end[-t] >= COMMON)
+            integer *code = r->codes + (ptrdiff_t)t * SEQUENCES + q;
+            *code = job->codes[end - t];
+            if (CONSTRAINED)
+                code[stride] = job->lowest[end - t], code[2 * stride] = job->highest[end - t];
+            if (*code >= COMMON)
                 for (int first = larger(0, t - TAILS + 1); first <= t; first++)
                     r->uncommon[first] = 1;
         }

@@ -5,7 +5,7 @@
 // Values far below it are flushed to zero. The same gauge shows that an absolute error, taken
 // relative to a node's bound, cannot grow inside a phase; across a split it grows by the other
 // operand's measured total. That bounds all that the result has lost, and a result is accepted only
-// if it is 2^MARGIN above the bound. Everything here is a power of two, held as its exponent.
+// if it is 2^MARGIN above the bound. All these quantities are held as logarithms.
 //
 // A plan whose values have no bound runs unscaled, and is accepted only if the processor saw
 // neither overflow nor underflow.
@@ -17,20 +17,24 @@
 #else
 #define WIDEST 1022
 #endif
-#define TOP (WIDEST - 24)     // Leaves room to total a column.
+#define TOP (WIDEST - 18)     // Leaves room to total a column.
 #define HALF (WIDEST / 2 - 1) // A table's total, so that products of two tables fit.
-#define MARGIN 20
-#define NOTHING (-(1 << 28))
+#define MARGIN 13
+#define NOTHING (-1e8)
 
-INLINE int bits_for(int64_t count) { return 64 - __builtin_clzll((uint64_t)count | 1); }
+INLINE double greater(double a, double b) { return a > b ? a : b; }
 
-// An exponent above x, which is not negative.
-INLINE int exponent_above(double x)
+// At least log2(x), for an x >= 0 that float32 has totalled. Read as an integer, a float is a
+// chord of its logarithm.
+INLINE double log_above(double x)
 {
     int64_t bits;
     __builtin_memcpy(&bits, &x, sizeof bits);
-    return (int)(bits >> 52) - 1022;
+    return (double)bits * 0x1p-52 - 1023 + 0.1;
 }
+
+// At least log2(2^a + 2^b).
+INLINE double sum_above(double a, double b) { return greater(a, b) + 2 / (2 + __builtin_fabs(a - b)); }
 
 INLINE real power_of_two(int exponent)
 {
@@ -51,8 +55,8 @@ static range source_range(const run *r, const gramc_step *step, int q)
     if (step->action == LOAD)
         return a;
     const range b = r->ranges[slots[2] * SEQUENCES + q];
-    const int each_term = larger(a.error + b.error, 1 - WIDEST) + bits_for(r->length + 1);
-    const int error = larger(larger(a.error + b.mass, a.mass + b.error), each_term) + 2;
+    const double terms = sum_above(a.error + b.error, 1 - WIDEST) + log_above(r->length + 1);
+    const double error = sum_above(sum_above(a.error + b.mass, a.mass + b.error), terms);
     return (range){a.scale + b.scale, a.mass + b.mass, error};
 }
 
@@ -67,27 +71,28 @@ static void scale_phase(run *r, const gramc_phase *phase)
     __builtin_memset(r->masses, 0, (size_t)plan->tables * LANES * sizeof(double));
     if (!plan->slack)
         return;
-    const int flushes = bits_for(2 * (int64_t)plan->edges * (r->length + 1));
+    // Errors are now relative to each node's bound, and so add up along a derivation.
+    const double flushed = log_above(r->length + 1) + plan->flushes - WIDEST;
     for (int q = 0; q < SEQUENCES; q++) {
-        int top = NOTHING;
+        double top = NOTHING;
         for (int k = phase->first_step; k < end; k++)
             if (is_source(steps + k)) {
                 const range x = source_range(r, steps + k, q);
-                const int most = larger(larger(x.mass, x.error), TOP - WIDEST);
-                top = larger(top, x.scale + most + 2 - plan->slack[steps[k].node]);
+                const double most = greater(x.mass, TOP - WIDEST);
+                top = greater(top, x.scale + most - plan->slack[steps[k].node]);
             }
-        const int scale = top + plan->most_slack - TOP;
-        int error = scale - WIDEST + flushes + 1 - plan->least_slack;
+        const int scale = (int)(top + plan->most_slack - TOP) + 1;
+        double error = NOTHING;
         for (int k = phase->first_step; k < end; k++)
             if (is_source(steps + k)) {
                 const range x = source_range(r, steps + k, q);
-                const int vanishes = x.scale - scale < -WIDEST;
-                const int lost = vanishes ? larger(x.mass, x.error) + 1 : x.error;
-                error = larger(error, x.scale + lost + 1 - plan->slack[steps[k].node]);
+                const int shift = x.scale - scale, vanishes = shift < -WIDEST;
+                const double lost = vanishes ? sum_above(x.mass, x.error) : x.error;
+                error = greater(error, lost + shift - plan->slack[steps[k].node]);
                 for (int l = q; l < LANES; l += SEQUENCES)
-                    LANE(r->factors[k], l) = vanishes ? 0 : power_of_two(x.scale - scale);
+                    LANE(r->factors[k], l) = vanishes ? 0 : power_of_two(shift);
             }
-        r->current[q] = (range){scale, TOP, error + 1 - scale};
+        r->current[q] = (range){scale, TOP, sum_above(error, flushed)};
     }
 }
 
@@ -113,11 +118,12 @@ static void scale_tables(run *r, const gramc_phase *phase)
             double total = 0;
             for (int l = q; l < LANES; l += SEQUENCES)
                 total += r->masses[table * LANES + l];
-            const int mass = smaller(exponent_above(total), WIDEST + HALF - 1) + 1;
-            const int shift = smaller(HALF - mass, WIDEST);
-            const int error = r->current[q].error + plan->slack[step->node] + shift;
+            const double mass = log_above(total);
+            const int shift = smaller((int)(HALF - mass) - 1, WIDEST);
+            const double error = r->current[q].error + plan->slack[step->node] + shift;
             r->ranges[table * SEQUENCES + q] =
-                (range){r->current[q].scale - shift, mass + shift, larger(error, -WIDEST) + 1};
+                (range){r->current[q].scale - shift, mass + shift, sum_above(error, -WIDEST)};
+            r->lost |= (mass + shift < error + MARGIN) << q;
             for (int l = q; l < LANES; l += SEQUENCES)
                 LANE(factor, l) = power_of_two(shift);
         }
@@ -127,7 +133,12 @@ static void scale_tables(run *r, const gramc_phase *phase)
     }
 }
 
-INLINE void watch_range(void) { feclearexcept(FE_OVERFLOW | FE_UNDERFLOW); }
+INLINE void watch_range(run *r)
+{
+    r->lost = 0;
+    if (!r->plan->slack)
+        feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
+}
 
 // Returns the bits of sequence q's result, or NaN if they cannot be vouched for.
 INLINE double checked_bits(const run *r, int q, real value)
@@ -135,8 +146,8 @@ INLINE double checked_bits(const run *r, int q, real value)
     const gramc_plan *plan = r->plan;
     if (!plan->slack)
         return fetestexcept(FE_OVERFLOW | FE_UNDERFLOW) ? __builtin_nan("") : __builtin_log2(value);
-    const int error = r->current[q].error + plan->slack[plan->root];
-    if (!(value > 0 && value < __builtin_inf()) || exponent_above(value) <= error + MARGIN)
+    const double error = r->current[q].error + plan->slack[plan->root];
+    if (r->lost >> q & 1 || !(__builtin_log2(value) > error + MARGIN))
         return __builtin_nan("");
     return __builtin_log2(value) + r->current[q].scale;
 }

@@ -25,7 +25,9 @@ typedef struct strip {
     const real *weights, *singles, *pairs;
     // At d * SEQUENCES, the first residue of the spans of length d. At 0, the one after them.
     const integer *codes;
-    const uint8_t *uncommon; // At d, whether any of those is not below COMMON.
+    ptrdiff_t bounds_stride; // From a code to the lowest label it may take, and on to the highest.
+    const int32_t *single_labels, *pair_labels;
+    const uint8_t *uncommon; // At d, whether any of the codes is not below COMMON.
     // For each ADVANCE, what the previous strip left for this one, and this one for the next.
     const real *carried;
     real *carries;
@@ -41,28 +43,37 @@ INLINE vector *column(const strip *s, const gramc_step *step, int place)
     return s->columns + s->slots[step->slots + place] * s->column_stride;
 }
 
-// Returns the values of length d one tail higher, and hands on the lowest tail's.
-INLINE vector advance(vector here, const real *carried, real *carries, int d)
+// Returns the values of the spans one tail higher, and hands on the lowest tail's. A step's carries
+// are interleaved, so `place` is the length times their number, plus this one's own.
+INLINE vector advance(vector here, const real *carried, real *carries, int place)
 {
 #if WIDE
-    const vector higher = ((const vector *)carried)[d];
-    ((vector *)carries)[d] = here;
+    const vector higher = ((const vector *)carried)[place];
+    ((vector *)carries)[place] = here;
 #else
-    const vector higher = shift_in(here, carried[d]);
-    carries[d] = LANE(here, 0);
+    const vector higher = shift_in(here, carried[place]);
+    carries[place] = LANE(here, 0);
 #endif
     return higher;
 }
 
-INLINE vector single_score(const real *table, integers code, int uncommon)
+INLINE vector single_score(lookup from, integers code, int uncommon)
 {
-    return uncommon && CODES > 16 ? gather(table, code) : look_up(table, code, uncommon ? 16 : COMMON);
+    return uncommon && CODES > 16 ? gather(from.table, code)
+                                  : look_up(from, code, uncommon ? 16 : COMMON);
 }
 
-INLINE vector pair_score(const real *table, integers left, integers right, int uncommon)
+INLINE vector pair_score(lookup from, integers left, integers right, int uncommon)
 {
-    return uncommon ? gather(table + COMMON * COMMON, left + right * CODES)
-                    : look_up(table, left + right * COMMON, COMMON * COMMON);
+    return uncommon ? gather(from.table + COMMON * COMMON, left + right * CODES)
+                    : look_up(from, left + right * COMMON, COMMON * COMMON);
+}
+
+// Forbids a residue to take a label outside its bounds. `code` is where the residue's code is.
+INLINE vector if_allowed(vector score, const integer *code, ptrdiff_t stride, int32_t label)
+{
+    const integers lowest = load_integers(code + stride), highest = load_integers(code + 2 * stride);
+    return blend((integers)(lowest <= label) & (integers)(highest >= label), score, ZERO);
 }
 
 // A split whose operands grow with it. The right part is from `shortest` to `longest` long.

@@ -1,4 +1,4 @@
-// Derivations from a plan's values: the best one, or draws from all. Needs phases.h, narrow.
+// Derivations from a plan's values: the best ones, or draws from all. Needs phases.h, narrow.
 //
 // Unless the whole chart is kept, memory stays near that of scoring. To follow a node on a span,
 // the phases below it are run again on that span alone, keeping the carries between strips. From
@@ -17,6 +17,13 @@ typedef struct {
 typedef struct {
     int32_t node, tail, length, at;
 } goal;
+
+// A derivation not yet listed: another's first `step` choices, then `option`, then the best ones.
+typedef struct {
+    double loss;   // In bits, from the best derivation.
+    int64_t first; // Where the other's choices start.
+    int32_t step, option;
+} detour;
 
 #define LIST(type) struct { type *items; int64_t size, capacity; }
 #define PUSH(t, list, ...)                                                                         \
@@ -38,7 +45,11 @@ typedef struct {
     int failed;
     LIST(piece) pieces;
     LIST(goal) goals, later;
-    LIST(int32_t) rules;
+    LIST(int32_t) rules, choices;
+    LIST(detour) detours; // A heap, with the least loss first.
+    detour route;         // Of the derivation in hand,
+    int64_t first;        // and where its choices start.
+    int32_t *end_label;   // Just after its last residue's.
 } tracer;
 
 static void *grown(tracer *t, void *items, int64_t *capacity, size_t size)
@@ -85,48 +96,95 @@ static real option(tracer *t, const gramc_node *node, goal g, int k)
 {
     const gramc_edge *edges = t->tracing->edges + node->first_edge;
     const strip *s = &t->run.strip;
-    if (node->kind == NODE_SUM)
-        return times(((const real *)t->tracing->weights)[node->first_edge + k],
-                     value_of(t, edges[k].child, g.tail, g.length));
-    const real left = node->rows < 0 ? value_of(t, edges[0].child, g.tail + k, g.length - k)
-                                     : t->run.rows[node->rows * s->rows_size +
-                                                   (g.length - k) * s->row_stride + g.tail - t->window + k];
-    return times(left, value_of(t, edges[1].child, g.tail, k));
+    real one, other;
+    if (node->kind == NODE_SUM) {
+        one = ((const real *)t->tracing->weights)[node->first_edge + k];
+        other = value_of(t, edges[k].child, g.tail, g.length);
+    } else {
+        const ptrdiff_t place = (g.length - k) * s->row_stride + g.tail - t->window + k;
+        one = node->rows < 0 ? value_of(t, edges[0].child, g.tail + k, g.length - k)
+                             : t->run.rows[node->rows * s->rows_size + place];
+        other = value_of(t, edges[1].child, g.tail, k);
+    }
+    return LANE(times(broadcast(one), broadcast(other)), 0);
 }
 
-// Ties go to the first rule, and to the shortest right part.
-static int choose(tracer *t, const gramc_node *node, goal g)
-{
-    const int options = node->kind == NODE_SUM ? node[1].first_edge - node->first_edge : g.length + 1;
-    int chosen = 0;
 #ifdef share
+static int choose(tracer *t, const gramc_node *node, goal g, int options)
+{
     const real total = value_of(t, g.node, g.tail, g.length);
     double remaining = uniform(t);
+    int chosen = 0;
     for (int k = 0; k < options && remaining >= 0; k++) {
         const double part = share(option(t, node, g, k), total);
         chosen = part > 0 ? k : chosen;
         remaining -= part;
     }
-#else
-    real best = LANE(ZERO, 0);
-    for (int k = 0; k < options; k++) {
-        const real value = option(t, node, g, k);
-        if (value > best)
-            best = value, chosen = k;
-    }
-#endif
     return chosen;
 }
+
+#define next_route(t) 1
+#else
+static void add_detour(tracer *t, detour added)
+{
+    int64_t at = t->detours.size;
+    PUSH(t, t->detours, added);
+    for (detour *heap = t->detours.items; !t->failed && at && heap[(at - 1) / 2].loss > added.loss;)
+        heap[at] = heap[(at - 1) / 2], at = (at - 1) / 2, heap[at] = added;
+}
+
+// Moves on to the next best derivation, if there is one. This is Lawler's method.
+static int next_route(tracer *t)
+{
+    if (!t->detours.size)
+        return 0;
+    detour *heap = t->detours.items;
+    const int64_t size = --t->detours.size;
+    int64_t at = 0;
+    t->route = heap[0], t->first = t->choices.size;
+    for (int64_t child; (child = 2 * at + 1) < size; heap[at] = heap[child], at = child) {
+        child += child + 1 < size && heap[child + 1].loss < heap[child].loss;
+        if (heap[size].loss <= heap[child].loss)
+            break;
+    }
+    heap[at] = heap[size];
+    return 1;
+}
+
+// Ties go to the first rule, and to the shortest right part.
+static int choose(tracer *t, const gramc_node *node, goal g, int options)
+{
+    const int step = (int)(t->choices.size - t->first);
+    int chosen = t->route.option;
+    if (step < t->route.step) {
+        chosen = t->choices.items[t->route.first + step];
+    } else if (step > t->route.step) {
+        real best = LANE(ZERO, 0), value;
+        chosen = 0;
+        for (int k = 0; k < options; k++)
+            if ((value = option(t, node, g, k)) > best)
+                best = value, chosen = k;
+        for (int k = 0; k < options && t->tracing->draws > 1; k++)
+            if (k != chosen && (value = option(t, node, g, k)) > LANE(ZERO, 0))
+                add_detour(t, (detour){t->route.loss + (best - value), t->first, step, k});
+    }
+    PUSH(t, t->choices, chosen);
+    return chosen;
+}
+#endif
 
 // Puts an edge's marks after piece `at`, and makes its child a goal between them.
 static void follow(tracer *t, int number, int tail, int length, int at)
 {
     const gramc_edge *edge = t->tracing->edges + number;
-    const int32_t before = (int32_t)t->pieces.size, next = t->pieces.items[at].next;
-    PUSH(t, t->pieces, (piece){edge->before, edge->after, before + 1});
-    PUSH(t, t->pieces, (piece){edge->after, edge->end, next});
-    t->pieces.items[at].next = before;
-    PUSH(t, t->goals, (goal){edge->child, tail, length, before});
+    if (!t->tracing->labels) {
+        const int32_t before = (int32_t)t->pieces.size, next = t->pieces.items[at].next;
+        PUSH(t, t->pieces, (piece){edge->before, edge->after, before + 1});
+        PUSH(t, t->pieces, (piece){edge->after, edge->end, next});
+        t->pieces.items[at].next = before;
+        at = before;
+    }
+    PUSH(t, t->goals, (goal){edge->child, tail, length, at});
 }
 
 // Derives the goals as far as the values at hand allow, and leaves the rest for later.
@@ -141,12 +199,16 @@ static void derive(tracer *t)
         if (!t->run.keeps_columns && node->phase != t->phase) {
             PUSH(t, t->later, g);
         } else if (node->kind == NODE_SUM) {
-            follow(t, edge + choose(t, node, g), g.tail, g.length, g.at);
+            follow(t, edge + choose(t, node, g, node[1].first_edge - edge), g.tail, g.length, g.at);
         } else if (node->kind == NODE_SPLIT) {
-            const int k = choose(t, node, g);
+            const int k = choose(t, node, g, g.length + 1);
             follow(t, edge + 1, g.tail, k, g.at);
             follow(t, edge, g.tail + k, g.length - k, g.at);
         } else {
+            if (t->tracing->labels && node->left_label >= 0)
+                t->end_label[-g.tail - g.length] = node->left_label;
+            if (t->tracing->labels && node->right_label >= 0)
+                t->end_label[-g.tail] = node->right_label;
             const int advances = node->kind == NODE_ADVANCE;
             follow(t, edge, g.tail + advances, g.length - (node->kind != NODE_PEEK), g.at);
         }
@@ -228,13 +290,18 @@ static void trace(const gramc_plan *plan, const gramc_tracing *tracing, gramc_jo
             continue;
         // Each sequence has its own stream, so that threads do not change the draws.
         t.random = tracing->seed + (uint64_t)number * 0xd1342543de82ef95;
-        for (int k = 0; k < tracing->draws; k++)
+        t.choices.size = t.detours.size = t.first = 0, t.route = (detour){.step = -1};
+        for (int k = 0; k < tracing->draws && !t.failed && (k == 0 || next_route(&t)); k++) {
+            if (tracing->labels)
+                t.end_label = tracing->labels + job->offsets[number] * tracing->draws + (k + 1) * (int64_t)length;
             draw(&t, length);
+        }
         if (t.failed)
             break;
         tracing->rules[number] = t.rules.items, tracing->sizes[number] = t.rules.size;
         t.rules.items = NULL, t.rules.size = t.rules.capacity = 0;
     }
-    free(t.pieces.items), free(t.goals.items), free(t.later.items), free(t.rules.items);
+    free(t.pieces.items), free(t.goals.items), free(t.later.items);
+    free(t.rules.items), free(t.choices.items), free(t.detours.items);
     restore_float_mode(mode);
 }

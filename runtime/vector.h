@@ -68,6 +68,13 @@ INLINE vector blend(integers mask, vector yes, vector no)
 #endif
 }
 
+INLINE int any(integers mask)
+{
+    integer found = 0;
+    EACH_LANE(l) found |= LANE(mask, l);
+    return found != 0;
+}
+
 INLINE vector maximum(vector a, vector b)
 {
 #if REAL_BYTES == 4 && LANES > 1 && defined(__AVX__)
@@ -85,6 +92,19 @@ INLINE vector maximum(vector a, vector b)
 #endif
 }
 
+// Zen 5 adds on the same two units that take maxima, and multiplies on two others. So a sum that
+// feeds a maximum is twice as fast there when it is written as a * 1 + b, with the same result.
+INLINE vector add_beside_maximum(vector a, vector b)
+{
+#if defined(ADD_BY_FMA) && LANES > 1
+    vector one = broadcast(1);
+    __asm__("" : "+v"(one));
+    return a * one + b;
+#else
+    return a + b;
+#endif
+}
+
 INLINE vector gather(const real *table, integers index)
 {
     vector found = {0};
@@ -92,23 +112,33 @@ INLINE vector gather(const real *table, integers index)
     return found;
 }
 
-// Returns table[index] for indices below `size`, a constant of at most 16.
-INLINE vector look_up(const real *table, integers index, int size)
-{
-#if VECTOR_BYTES == 64 || (VECTOR_BYTES == 32 && REAL_BYTES == 4)
+// The first 16 entries of a table, in registers where one or two shuffles can look them up.
+#define SHUFFLES (VECTOR_BYTES == 64 || (VECTOR_BYTES == 32 && REAL_BYTES == 4))
+typedef struct {
+    const real *table;
     vector halves[2];
-    for (int half = 0; half < (size > LANES ? 2 : 1); half++) {
-        const vector entries = load(table + half * LANES);
+} lookup;
+
+INLINE lookup prepare_lookup(const real *table)
+{
+    return (lookup){table, {load(table), load(table + LANES % 16)}};
+}
+
+// Returns table[index] for indices below `size`, a constant of at most 16.
+INLINE vector look_up(lookup from, integers index, int size)
+{
+#if SHUFFLES
+    vector found[2];
+    for (int half = 0; half < (size > LANES ? 2 : 1); half++)
 #if REAL_BYTES == 4
-        __asm__("vpermps %2, %1, %0" : "=v"(halves[half]) : "v"(index), "v"(entries));
+        __asm__("vpermps %2, %1, %0" : "=v"(found[half]) : "v"(index), "v"(from.halves[half]));
 #else
-        __asm__("vpermpd %2, %1, %0" : "=v"(halves[half]) : "v"(index), "v"(entries));
+        __asm__("vpermpd %2, %1, %0" : "=v"(found[half]) : "v"(index), "v"(from.halves[half]));
 #endif
-    }
-    return size > LANES ? blend((integers)(index >= LANES), halves[1], halves[0]) : halves[0];
+    return size > LANES ? blend((integers)(index >= LANES), found[1], found[0]) : found[0];
 #else
     (void)size;
-    return gather(table, index);
+    return gather(from.table, index);
 #endif
 }
 

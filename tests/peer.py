@@ -28,8 +28,6 @@ def cmalign_scores(model, fasta, *options):
         "--cpu",
         0,
         "--nonbanded",
-        "--mxsize",
-        8000,
         "--sfile",
         table,
         *options,

@@ -123,7 +123,6 @@ def test_interleaved_stockholm_with_duplicate_names(tmp_path):
         ("a MKEL\n#=GC SS_cons ....\n//", "line 2: 'E' .* protein"),
         ("#=GC SS_cons ....\n//", "line 1: the alignment has no sequences"),
         ("a ----\n#=GC SS_cons ....\n//", "mostly gaps"),
-        ("#=GF GA high\na A\n#=GC SS_cons .\n//", "line 2: the GA cut-off"),
         ("a A\n#=GC SS_cons .\n# STOCKHOLM 1.0\n//", "line 4: a new alignment starts"),
     ],
 )

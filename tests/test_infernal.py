@@ -6,8 +6,10 @@ from generators import damaged, random_sequence, with_degenerate_codes
 from peer import cmalign_scores, cmemit, run, write_fasta
 
 import gramc
-from gramc.alphabet import RNA
+from gramc.alphabet import RNA, SKIPPED
 from gramc.compiler.semirings import LOG_SUM, ODDS_32
+from gramc.formats.files import read_text
+from gramc.formats.stockholm import parse_stockholm
 
 CYK = ("-g", "--notrunc", "--cyk", "--noprob")
 INSIDE = ("-g", "--notrunc")
@@ -67,8 +69,13 @@ def ssu(rfam, infernal, tmp_path):
     return path
 
 
-def test_ssu_cyk_equals_divide_and_conquer(ssu, tmp_path):
-    member = with_degenerate_codes(np.random.default_rng(0), cmemit(ssu, 1)[0], 0.005)
+def first_member(rfam):
+    (alignment,) = parse_stockholm(read_text(rfam / "seeds" / "RF00177.sto"), "")
+    return RNA.decode(alignment.codes[0][alignment.codes[0] != SKIPPED])
+
+
+def test_ssu_cyk_equals_divide_and_conquer(ssu, rfam, tmp_path):
+    member = with_degenerate_codes(np.random.default_rng(0), first_member(rfam), 0.005)
     (expected,) = cmalign_scores(ssu, write_fasta(tmp_path / "ssu.fa", [member]), *CYK, "--small")
     model = gramc.load(ssu)
     (parse,) = model.parse([member])
@@ -79,9 +86,9 @@ def test_ssu_cyk_equals_divide_and_conquer(ssu, tmp_path):
     assert parse.evaluate(model.family.weighted.algebra()) == pytest.approx(expected, abs=tolerance)
 
 
-def test_ssu_inside_equals_log_space(ssu):
+def test_ssu_inside_equals_log_space(ssu, rfam):
     rng = np.random.default_rng(0)
-    model, (member,) = gramc.load(ssu), cmemit(ssu, 1)
+    model, member = gramc.load(ssu), first_member(rfam)
     sequences = [member, member[600:850], random_sequence(rng, 400), ""]
     expected = model.program.score(RNA.encode(sequences), [LOG_SUM])
     assert expected[0] > 1000

@@ -24,6 +24,7 @@ from gramc.alphabet import RNA, Alphabet
 from gramc.compiler import targets
 from gramc.compiler.circuit import Kind
 from gramc.compiler.counting import ParseCounter
+from gramc.compiler.derivations import Deriver, Request
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.program import Program
 from gramc.compiler.schedule import Keep
@@ -36,7 +37,7 @@ TOLERANCE = {4: 1e-4, 8: 1e-8}
 SEMIRINGS = {"max": MAX_PLUS, "odds32": ODDS_32, "odds64": ODDS_64, "log": LOG_SUM}
 
 
-@pytest.fixture(params=["scalar", "portable", "avx2", "avx512"])
+@pytest.fixture(params=["scalar", "portable", "avx2", "avx512", "zen5"])
 def instructions(request):
     if request.param not in targets.instruction_sets():
         pytest.skip(f"this machine cannot run {request.param}")
@@ -114,11 +115,11 @@ def test_traceback_returns_a_best_derivation(instructions):
     lowered = [program.lowered for program in programs]
     prebuild(lowered, instructions, MAX_PLUS, False, "trace", Keep.NOTHING, Keep.STRIP)
     for case, program in zip(cases(), programs, strict=True):
-        bits, derivations = program.best(case.batch)
+        bits, derivations = Deriver(program).rules(case.batch, Request())
         np.testing.assert_allclose(bits, case.best, atol=TOLERANCE[4])
-        for query, rules, best in zip(case.queries, derivations, case.best, strict=True):
-            assert (rules is None) == (best == -np.inf)
-            if rules is not None:
+        for query, found, best in zip(case.queries, derivations, case.best, strict=True):
+            assert len(found) == (best > -np.inf)
+            for rules in found:
                 assert_derives(case.weighted.grammar, rules, query)
                 score = replay(case.weighted.grammar, case.weighted.algebra(), query, rules)
                 assert score == pytest.approx(best, abs=TOLERANCE[4])

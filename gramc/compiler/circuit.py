@@ -64,6 +64,7 @@ def build_circuit(productions: Productions) -> Circuit:
     """
     nodes = [Node(Kind.EMPTY, [])] * len(productions.of)
     parts: dict[int, list[int]] = {EMPTY: [EMPTY]}
+    splits_of: dict[tuple[int, ...], int] = {}
     chains = {
         head: own[0]
         for head, own in enumerate(productions.of)
@@ -91,9 +92,13 @@ def build_circuit(productions: Productions) -> Circuit:
         parts[wrapped.child] = [wrapped.child]
         return wrapped
 
-    def split(production: Production) -> Node:
-        (left, right), _, before, after = production
-        return Node(Kind.SPLIT, [operand(edge(left, before)), operand(edge(right, (), after))])
+    def split(production: Production) -> Edge:
+        """Productions with the same two children share one split, the costliest kind of node."""
+        children, _, before, after = production
+        if children not in splits_of:
+            node = add(Node(Kind.SPLIT, [operand(edge(child)) for child in children])).child
+            splits_of[children], parts[node] = node, [node]
+        return Edge(splits_of[children], before, after)
 
     def nonterminal(own: list[Production], splits: list[Edge]) -> Node:
         alike: dict[Emission, list[Edge]] = {}
@@ -123,10 +128,11 @@ def build_circuit(productions: Productions) -> Circuit:
         if head in chains or not (own or head == productions.axiom):
             continue
         if len(own) == 1 and len(own[0].children) == 2:
-            nodes[head], parts[head] = split(own[0]), [head]
+            (left, right), _, before, after = own[0]
+            operands = [operand(edge(left, before)), operand(edge(right, (), after))]
+            nodes[head], parts[head] = Node(Kind.SPLIT, operands), [head]
             continue
-        splits = [add(split(each)) for each in own if len(each.children) == 2]
-        parts.update({each.child: [each.child] for each in splits})
+        splits = [split(each) for each in own if len(each.children) == 2]
         first = len(nodes)
         nodes[head] = nonterminal(own, splits)
         parts[head] = [*range(first, len(nodes)), head]

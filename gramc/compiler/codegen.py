@@ -43,15 +43,17 @@ def render(template: str, **context: object) -> str:
     return _environment().get_template(template + ".jinja").render(**context)
 
 
-def write_kernel(name: str, shape: Shape, comment: list[str] | None = None) -> Kernel:
-    return _Writer(Kernel(name, comment or []), shape).kernel
+def write_kernel(
+    name: str, shape: Shape, constrained: bool, comment: list[str] | None = None
+) -> Kernel:
+    return _Writer(Kernel(name, comment or []), shape, constrained).kernel
 
 
 class _Writer:
     """Value k of a shape is the C variable xk, on the strip's spans of length d."""
 
-    def __init__(self, kernel: Kernel, shape: Shape) -> None:
-        self.kernel, self.shape = kernel, shape
+    def __init__(self, kernel: Kernel, shape: Shape, constrained: bool) -> None:
+        self.kernel, self.shape, self.constrained = kernel, shape, constrained
         self.operations = dict(enumerate(shape.operations, start=shape.inputs))
         self.columns, self.weights, self.singles = count(), count(), count()
         self.pairs, self.carries, self.rows = count(), count(), count()
@@ -64,6 +66,11 @@ class _Writer:
             kernel.setup.append(f"vector *out{k} = {self._column()};")
         if shape.how_many(Kind.PAIR) or shape.how_many(Kind.PEEK):
             kernel.setup.append("const integers right = load_integers(s->codes);")
+        if shape.how_many(Kind.ADVANCE):
+            kernel.setup.append(
+                "const real *carried = s->carried + step->carries * s->carry_stride;"
+            )
+            kernel.setup.append("real *carries = s->carries + step->carries * s->carry_stride;")
         values = {k: [f"in{k}[d]"] for k in range(shape.inputs)}
         values |= {k: self._terms(k) for k in self.operations}
         for k, (first, *others) in values.items():
@@ -116,31 +123,37 @@ class _Writer:
             setup.append(f"vector shorter{k} = ZERO;")
             self.after.append(f"shorter{k} = {value};")
             value = f"shorter{k}"
-        if not scored:
-            return value
+        return f"times({self._score(k)}, {value})" if scored else value
+
+    def _score(self, k: int) -> str:
+        kind, setup = self.operations[k].kind, self.kernel.setup
         if kind == Kind.PAIR:
-            place = f"(step->pairs + {next(self.pairs)}) * PAIR_TABLE"
-            setup.append(f"const real *table{k} = s->pairs + {place};")
+            place = f"(step->pairs + {next(self.pairs)})"
+            setup.append(
+                f"const lookup table{k} = prepare_lookup(s->pairs + {place} * PAIR_TABLE);"
+            )
             self.kernel.scores.append(Score(f"score{k}", "pair_score", f"table{k}, left, right"))
-            return f"times(score{k}, {value})"
-        setup.append(
-            f"const real *table{k} = s->singles + (step->singles + {next(self.singles)}) * CODES;"
-        )
-        if kind == Kind.LEFT:
-            self.kernel.scores.append(Score(f"score{k}", "single_score", f"table{k}, left"))
+            labels = {"left": f"pair_labels[2 * {place}]", "right": f"pair_labels[2 * {place} + 1]"}
         else:
-            setup.append(f"const vector score{k} = single_score(table{k}, right, 1);")
-        return f"times(score{k}, {value})"
+            place = f"(step->singles + {next(self.singles)})"
+            setup.append(f"const lookup table{k} = prepare_lookup(s->singles + {place} * CODES);")
+            if kind == Kind.LEFT:
+                self.kernel.scores.append(Score(f"score{k}", "single_score", f"table{k}, left"))
+            else:
+                setup.append(f"const vector score{k} = single_score(table{k}, right, 1);")
+            labels = {"left" if kind == Kind.LEFT else "right": f"single_labels[{place}]"}
+        score = f"score{k}"
+        for side, label in labels.items() if self.constrained else ():
+            setup.append(f"const int32_t {side}_label{k} = s->{label};")
+            code = "codes + d * SEQUENCES" if side == "left" else "s->codes"
+            score = f"if_allowed({score}, {code}, s->bounds_stride, {side}_label{k})"
+        return score
 
     def _advance(self, k: int) -> str:
         (operand,) = self.operations[k].operands
-        place = f"(step->carries + {next(self.carries)}) * s->carry_stride"
-        self.kernel.setup += [
-            f"const real *carried{k} = s->carried + {place};",
-            f"real *carries{k} = s->carries + {place};",
-            f"vector shorter{k} = ZERO;",
-        ]
-        self.after.append(f"shorter{k} = advance(x{operand}, carried{k}, carries{k}, d);")
+        place = f"{self.shape.how_many(Kind.ADVANCE)} * d + {next(self.carries)}"
+        self.kernel.setup.append(f"vector shorter{k} = ZERO;")
+        self.after.append(f"shorter{k} = advance(x{operand}, carried, carries, {place});")
         return f"shorter{k}"
 
     def _split(self, k: int) -> str:

@@ -8,14 +8,10 @@ import numpy as np
 
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats
-from gramc.compiler.cache import default_cache
 from gramc.compiler.circuit import Kind
-from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import Struct
-from gramc.compiler.program import MAX_LENGTH, load_plan
-from gramc.compiler.schedule import Keep
+from gramc.compiler.program import MAX_LENGTH, Program
 from gramc.compiler.semirings import LOG_SUM, MODULAR, Semiring
-from gramc.compiler.targets import Target, instruction_set
 from gramc.compiler.threads import run_threads, thread_count
 from gramc.errors import InputError, LimitError
 
@@ -29,13 +25,12 @@ class ParseCounter:
     def __init__(self, weighted: WeightedGrammar, instructions: str | None = None) -> None:
         allowed = np.where(weighted.weights > -np.inf, 0.0, -np.inf)
         plain = WeightedGrammar(weighted.grammar, allowed, [None] * len(allowed), weighted.alphabet)
-        self.lowered = Lowered(plain, lengths_only=True)
-        self.instructions = instruction_set(instructions)
+        self.program = Program(plain, instructions, lengths_only=True)
 
     def count(self, length: int, cpu: int | None = None) -> int:
         if length < 0:
             raise InputError("the length cannot be negative")
-        splits = sum(node.kind == Kind.SPLIT for node in self.lowered.flow.circuit.nodes)
+        splits = sum(node.kind == Kind.SPLIT for node in self.program.lowered.flow.circuit.nodes)
         if length > (longest := min(MAX_LENGTH, math.isqrt(int(2 * _MAX_WORK / (splits or 1))))):
             raise LimitError(f"this model's parses can be counted up to a length of {longest:,}")
         bits = self._run(LOG_SUM, length, np.ones(1), cpu)[0]
@@ -50,9 +45,8 @@ class ParseCounter:
         return value
 
     def _run(self, semiring: Semiring, length: int, moduli: Floats, cpu: int | None) -> Floats:
-        ffi = default_cache().ffi
-        target = Target(semiring, self.instructions, True, self.lowered.codes)
-        driver, plan = load_plan(self.lowered, target, "count", Keep.NOTHING, {})
+        ffi, target = self.program.ffi, self.program.target(semiring)._replace(wide=True)
+        driver, plan = self.program.load(target, "count")
         groups = -(-len(moduli) // target.lanes)
         values = np.resize(moduli, groups * target.lanes)
         job = Struct(ffi, "gramc_job", {"count": len(values), "bits": values})

@@ -8,6 +8,8 @@ from gramc.adp.graphs import components, derivable, reachable
 from gramc.compiler.circuit import Circuit, Kind
 from gramc.compiler.productions import EMPTY, UNSCORED
 
+_MOST_INHERITED = 3
+
 
 @dataclass(frozen=True)
 class Dataflow:
@@ -63,7 +65,9 @@ class Dataflow:
     @cached_property
     def floating(self) -> set[int]:
         """The nodes that must run on spans that end before the query does."""
-        moving = [k for k, x in enumerate(self.circuit.nodes) if x.kind in (Kind.ADVANCE, Kind.SPLIT)]
+        moving = [
+            k for k, x in enumerate(self.circuit.nodes) if x.kind in (Kind.ADVANCE, Kind.SPLIT)
+        ]
         needed = reachable([self.children[k][0] for k in moving], self.children.__getitem__)
         # These keep their own copy of such values. Other splits read them from a table.
         keeping = [k for k in moving if len(self.children[k]) == 1 or k in self.recursive_splits]
@@ -85,25 +89,30 @@ class Dataflow:
 
     @cached_property
     def leading(self) -> dict[int, int]:
-        """For sums without private children, the place of the edge whose weight they scale to one.
+        """For most sums without private children, the place of an edge whose weight becomes one.
 
-        It leaves the sum's cycle. Grammars list their likeliest rules first, insertions apart, so
-        an edge to a scored emission is preferred: that keeps stored values near one.
+        Such a sum takes its gauge from that child, and strays from its bound by that weight. So
+        the edge is the one with the shortest way to a node that sets its own gauge, and never
+        leads back to the sum.
         """
         nodes, children, private = self.circuit.nodes, self.children, self.private
+        leading: dict[int, int] = {}
+        distance: dict[int, int] = {}
 
-        def is_scored(node: int) -> bool:
-            return nodes[children[node][0] if nodes[node].kind == Kind.ADVANCE else node].table >= 0
+        def distance_of(node: int) -> int:
+            while nodes[node].kind in (Kind.LEFT, Kind.ADVANCE) and nodes[node].table == UNSCORED:
+                (node,) = children[node]
+            return distance.get(node, 0)
 
-        leading = {}
         for cycle in self.cycles:
             inside = {node for part in cycle for node in self.circuit.parts[part]}
             for node in inside:
                 if nodes[node].kind == Kind.SUM and private.isdisjoint(children[node]):
-                    leaving = [k for k, child in enumerate(children[node]) if child not in inside]
-                    if leaving:
-                        scored = (k for k in leaving if is_scored(children[node][k]))
-                        leading[node] = next(scored, leaving[0])
+                    ways = [
+                        (distance_of(x), k) for k, x in enumerate(children[node]) if x not in inside
+                    ]
+                    if ways and (nearest := min(ways))[0] < _MOST_INHERITED:
+                        distance[node], leading[node] = nearest[0] + 1, nearest[1]
         return leading
 
     def weighted_edges(self, node: int) -> list[bool]:

@@ -67,13 +67,13 @@ def _stack_tables(
     alphabet = weighted.alphabet
     stacks, rows, peaks = {}, [0] * len(tables), [0.0] * len(tables)
     for axes in (1, 2):
-        numbers = [k for k, table in enumerate(tables) if len(table.letters) == axes]
+        numbers = [k for k, table in enumerate(tables) if len(table.ends) == axes]
         plain = np.zeros((len(alphabet.residues),) * axes)
         own = [plain if (r := tables[k].rule) is None else weighted.emissions[r] for k in numbers]
         stack = stacks[axes] = alphabet.extend(np.array(own).reshape(-1, *plain.shape), axes)
         for row, number in enumerate(numbers):
             rows[number] = row
-            for axis, letters in enumerate(tables[number].letters):
+            for axis, (letters, _) in enumerate(tables[number].ends):
                 if letters is not None:
                     refused = [letter not in letters for letter in alphabet.letters]
                     np.moveaxis(stack[row], axis, 0)[refused] = -np.inf

@@ -7,7 +7,7 @@ from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.fusion import fuse
 from gramc.compiler.gauge import gauge, no_gauge
 from gramc.compiler.plan import Parameters, code_count
-from gramc.compiler.productions import by_length, flatten, has_empty_cycle, trim
+from gramc.compiler.productions import Labels, by_length, flatten, has_empty_cycle, trim
 from gramc.compiler.schedule import Keep, Schedule, schedule
 from gramc.compiler.splits import remove_splits
 
@@ -15,10 +15,12 @@ from gramc.compiler.splits import remove_splits
 class Lowered:
     """If `lengths_only`, values are those of any query of the same length, with no emissions."""
 
-    def __init__(self, weighted: WeightedGrammar, lengths_only: bool = False) -> None:
+    def __init__(
+        self, weighted: WeightedGrammar, labels: Labels | None = None, lengths_only: bool = False
+    ) -> None:
         self.weighted, self.lengths_only = weighted, lengths_only
         self.codes = code_count(weighted.alphabet)
-        productions = trim(flatten(weighted))
+        productions = trim(flatten(weighted, labels))
         if has_empty_cycle(productions):
             span_order(weighted.grammar)  # This raises the error that names the rule.
         productions = trim(remove_splits(productions))

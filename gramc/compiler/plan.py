@@ -1,5 +1,6 @@
 """A scheduled circuit with its parameters, as the arrays of runtime/plan.h."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Alphabet, Floats
+from gramc.compiler.circuit import Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.gauge import Gauged
+from gramc.compiler.productions import UNSCORED
 from gramc.compiler.schedule import Schedule
 from gramc.compiler.semirings import Semiring
 
@@ -77,12 +80,27 @@ def schedule_fields(flow: Dataflow, schedule: Schedule, offset: float) -> Fields
 def scaling_fields(flow: Dataflow, gauged: Gauged) -> Fields:
     if gauged.slack is None or max(map(abs, gauged.slack)) > 1 << 20:
         return {}
-    slack = np.ceil(gauged.slack).astype(np.int32)
+    # On its way up, a value meets each edge at most once, but for loops, whose every round takes a
+    # residue. A product and a sum can each be flushed there. A private emission's error goes
+    # straight into its sum, so its own small bound does not magnify it.
+    least = min(bits for node, bits in enumerate(gauged.slack) if node not in flow.private)
     return {
-        "slack": slack,
-        "least_slack": int(slack.min()),
-        "most_slack": int(slack.max()),
-        "edges": sum(map(len, flow.children)) + 1,
+        "slack": np.array(gauged.slack),
+        "most_slack": max(gauged.slack),
+        "flushes": math.log2(2 * sum(map(len, flow.children)) + 2) - least,
+    }
+
+
+def _labels(flow: Dataflow, node: int) -> list[int]:
+    table = flow.circuit.nodes[node].table
+    ends = () if table == UNSCORED else flow.circuit.tables[table].ends
+    return [-1 if end.label is None else end.label for end in ends]
+
+
+def label_fields(flow: Dataflow, schedule: Schedule) -> Fields:
+    return {
+        key: np.array([label for node in nodes for label in _labels(flow, node)], np.int32)
+        for key, nodes in (("single_labels", schedule.singles), ("pair_labels", schedule.pairs))
     }
 
 
@@ -96,14 +114,16 @@ def circuit_fields(
     for number, node in enumerate(circuit.nodes):
         places = (schedule.column_of, schedule.table_of, schedule.rows_of)
         where = [each.get(number, -1) for each in places]
-        nodes.append((node.kind, first_edge, schedule.phase_of.get(number, 0), *where))
+        labels = _labels(flow, number)
+        sides = ([-1] * (node.kind == Kind.PEEK) + labels + [-1, -1])[:2]
+        nodes.append((node.kind, first_edge, schedule.phase_of.get(number, 0), *where, *sides))
         first_edge += len(node.edges)
     for child, before, after in [circuit.root, *(e for node in circuit.nodes for e in node.edges)]:
         start = len(marks)
         marks += before + after
         edges.append((child, start, start + len(before), len(marks)))
     return {
-        "nodes": _records([*nodes, (0, first_edge, 0, 0, 0, 0)]),
+        "nodes": _records([*nodes, (0, first_edge, 0, 0, 0, 0, 0, 0)]),
         "edges": _records(edges),
         "weights": semiring.values(np.array([0.0, *chain.from_iterable(gauged.edges)])),
         "marks": np.array(marks, np.int32),

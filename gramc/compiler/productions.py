@@ -6,7 +6,9 @@ and its weight is theirs. A pass may rewrite productions freely if it preserves 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 from gramc.adp import Terminal, WeightedGrammar
@@ -17,13 +19,22 @@ EMPTY = 0  # the nonterminal that derives the empty query alone
 UNSCORED = -1
 
 Marks = tuple[int, ...]
+Labels = Sequence[Sequence[int]]
+"""For each rule, a number for each of its terminals: what a residue emitted there means."""
+
+
+class Letter(NamedTuple):
+    """A terminal: the letters that it takes, or None for any, and its label, if it has one."""
+
+    letters: str | None
+    label: int | None
 
 
 class Table(NamedTuple):
-    """Where emission scores come from: a rule's table, if any, and the letters each side takes."""
+    """Where emission scores come from: a rule's table, if any, and the terminals themselves."""
 
     rule: int | None
-    letters: tuple[str | None, ...]
+    ends: tuple[Letter, ...]
 
 
 class Emission(NamedTuple):
@@ -51,7 +62,7 @@ class Productions:
     tables: list[Table]
 
 
-def flatten(weighted: WeightedGrammar) -> Productions:
+def flatten(weighted: WeightedGrammar, labels: Labels | None = None) -> Productions:
     """Drop function symbols and forbidden rules, and cut long rules into productions."""
     grammar = weighted.grammar
     numbers = {head: number for number, head in enumerate(grammar.rules, start=1)}
@@ -60,15 +71,15 @@ def flatten(weighted: WeightedGrammar) -> Productions:
     emissions: dict[tuple[bool, bool, Table], Emission] = {}
     first_user: dict[int, int] = {}
 
-    def emission(left: bool, right: bool, rule: int | None, *ends: Terminal) -> Emission:
-        key = left, right, (table := Table(rule, tuple([end.letters for end in ends])))
+    def emission(left: bool, right: bool, rule: int | None, *ends: Letter) -> Emission:
+        key = left, right, (table := Table(rule, ends))
         if key not in emissions:
-            scored = rule is not None or any(each is not None for each in table.letters)
+            scored = rule is not None or any(end != (None, None) for end in ends)
             number = tables.setdefault(table, len(tables)) if scored else UNSCORED
             emissions[key] = Emission(left, right, number)
         return emissions[key]
 
-    def helper(symbols: list[int | Terminal], rule: int | None) -> int:
+    def helper(symbols: list[int | Letter], rule: int | None) -> int:
         if not symbols:
             return EMPTY
         if len(symbols) == 1 and isinstance(symbols[0], int):
@@ -76,24 +87,24 @@ def flatten(weighted: WeightedGrammar) -> Productions:
         of.append([cut(symbols, rule, ())])
         return len(of) - 1
 
-    def cut(symbols: list[int | Terminal], rule: int | None, marks: Marks) -> Production:
+    def cut(symbols: list[int | Letter], rule: int | None, marks: Marks) -> Production:
         """`rule` is the rule whose table scores the terminals among `symbols`, if any."""
         first, last = (symbols[0], symbols[-1]) if symbols else (EMPTY, EMPTY)
-        if isinstance(first, Terminal) and isinstance(last, Terminal) and len(symbols) > 1:
+        if isinstance(first, Letter) and isinstance(last, Letter) and len(symbols) > 1:
             middle = helper(symbols[1:-1], None)
             return Production((middle,), emission(True, True, rule, first, last), marks)
         if isinstance(last, int) and any(isinstance(each, int) for each in symbols[:-1]):
             return Production((helper(symbols[:-1], rule), last), SILENT, marks)
-        if rule is not None and sum(isinstance(each, Terminal) for each in symbols) == 2:
+        if rule is not None and sum(isinstance(each, Letter) for each in symbols) == 2:
             # Two terminals that are scored together must end up as the ends of one production.
             if isinstance(first, int):
                 return Production((first, helper(symbols[1:], rule)), SILENT, marks)
             assert isinstance(last, int)
             return Production((helper(symbols[:-1], rule), last), SILENT, marks)
-        if isinstance(first, Terminal):
+        if isinstance(first, Letter):
             rest = helper(symbols[1:], None)
             return Production((rest,), emission(True, False, rule, first), marks)
-        if isinstance(last, Terminal):
+        if isinstance(last, Letter):
             rest = helper(symbols[:-1], None)
             return Production((rest,), emission(False, True, rule, last), marks)
         return Production((first,), SILENT, marks)
@@ -109,7 +120,11 @@ def flatten(weighted: WeightedGrammar) -> Productions:
                 raise GrammarError(
                     f"{grammar.numbered[rule]}: a compiled rule scores one or two letters together"
                 )
-            symbols = [x if isinstance(x, Terminal) else numbers[x] for x in grammar.symbols[rule]]
+            label = repeat(None) if labels is None else iter(labels[rule])
+            symbols = [
+                Letter(x.letters, next(label)) if isinstance(x, Terminal) else numbers[x]
+                for x in grammar.symbols[rule]
+            ]
             scorer = None if table is None else first_user.setdefault(id(table), rule)
             own.append(cut(symbols, scorer, (rule,)))
     return Productions(numbers[grammar.axiom], of, list(tables))
@@ -146,7 +161,7 @@ def has_empty_cycle(productions: Productions) -> bool:
 
 def by_length(productions: Productions) -> Productions:
     """Emit every letter on the left, unscored. Preserves the derivations of each query length."""
-    if any(each is not None for table in productions.tables for each in table.letters):
+    if any(end.letters is not None for table in productions.tables for end in table.ends):
         raise GrammarError("counts depend on the length alone only if rules take any letter")
     one = Emission(left=True)
     of = [own.copy() for own in productions.of]

@@ -37,7 +37,9 @@ class Semiring(NamedTuple):
 _MINUS_INFINITY = "-__builtin_inff()"
 _ADD, _MULTIPLY = "((a) + (b))", "((a) * (b))"
 
-MAX_PLUS = Semiring("The best parse, in bits.", 4, _MINUS_INFINITY, "0", "maximum(a, b)", _ADD)
+MAX_PLUS = Semiring(
+    "The best parse, in bits.", 4, _MINUS_INFINITY, "0", "maximum(a, b)", "add_beside_maximum(a, b)"
+)
 ODDS_32 = Semiring(
     "The sum over parses, as float32 odds.",
     4,

@@ -33,17 +33,22 @@ def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
 
     first_use = {step.action: k for k, step in reversed(list(enumerate(schedule.steps)))}
     kernels = [
-        write_kernel(f"kernel_{k}", shape, ["First used for these rules:", *rules[first_use[k]]])
+        write_kernel(
+            f"kernel_{k}", shape, False, ["First used for these rules:", *rules[first_use[k]]]
+        )
         for shape, k in schedule.shapes.items()
     ]
     steps = [
         ((Action(step.action).name if step.action < 0 else step.action, *step[1:]), _heads(own))
         for step, own in zip(schedule.steps, rules, strict=True)
     ]
-    integers = {"slots": [*schedule.slots, 0], "slack": np.ravel(scaling.get("slack", 0)).tolist()}
+    arrays = {
+        "int32_t slots": [*schedule.slots, 0],
+        "double slack": np.ravel(scaling.get("slack", 0)).tolist(),
+    }
     yield (
         "model.h",
-        render("standalone/model.h", phases=schedule.phases, steps=steps, integers=integers),
+        render("standalone/model.h", phases=schedule.phases, steps=steps, arrays=arrays),
     )
 
     usable = {
@@ -62,6 +67,7 @@ def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
                 semiring=semiring,
                 vector_bytes=None,
                 wide=False,
+                constrained=False,
                 codes=lowered.codes,
                 kernels=kernels,
                 reals={key: _literals(np.ravel(values)) for key, values in reals.items()},

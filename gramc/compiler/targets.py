@@ -20,11 +20,13 @@ class InstructionSet(NamedTuple):
     flags: tuple[str, ...] = ()
 
 
+_AVX512 = ("-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mfma")
 _INSTRUCTION_SETS = (
     InstructionSet("scalar", 0, ("-fno-tree-vectorize",)),
     InstructionSet("portable", 16),  # SSE2, NEON, or whatever the compiler makes of it
     InstructionSet("avx2", 32, ("-mavx2", "-mfma")),
-    InstructionSet("avx512", 64, ("-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mfma")),
+    InstructionSet("avx512", 64, _AVX512),
+    InstructionSet("zen5", 64, (*_AVX512, "-DADD_BY_FMA")),
 )
 
 
@@ -54,6 +56,7 @@ class Target(NamedTuple):
     instructions: InstructionSet
     wide: bool  # a sequence in each lane, or else one sequence across the lanes
     codes: int
+    constrained: bool = False  # whether residues may take only some labels
 
     @property
     def lanes(self) -> int:
@@ -100,6 +103,6 @@ def _build(
     # Two compilers share the kernels of a new model; more would spend their time starting up.
     names = sorted(shapes, key=lambda name: len(shapes[name].operations))
     for share in filter(None, (names[::2], names[1::2]) if len(names) > 8 else (names,)):
-        kernels = [write_kernel(name, shapes[name]) for name in share]
+        kernels = [write_kernel(name, shapes[name], target.constrained) for name in share]
         sources[tuple(share)] = render("kernels.c", kernels=kernels, **target.context)
     cache.build(sources, target.instructions.flags)

@@ -64,7 +64,7 @@ def fitting_threads(threads: int, size: int, what: str) -> int:
 def run_threads(work: Callable[[int], None], job: Any, threads: int, size: int, what: str) -> None:
     """Call `work` on each thread with the address of its workspace, and stop `job` if interrupted.
 
-    C cannot see Ctrl-C, so even a single thread is not the main one.
+    C cannot see Ctrl-C, so the main thread only waits.
     """
     spaces = []
     with suppress(MemoryError):
@@ -74,15 +74,18 @@ def run_threads(work: Callable[[int], None], job: Any, threads: int, size: int, 
         raise LimitError(
             f"{what} needs {size_text(size)} of memory, which is over this process's limit"
         )
+    addresses = [-(-space.ctypes.data // 64) * 64 for space in spaces]
+    if len(spaces) == 1 and threading.current_thread() is not threading.main_thread():
+        return work(addresses[0])
     finished = threading.Semaphore(0)
 
-    def run(space: Any) -> None:
+    def run(address: int) -> None:
         try:
-            work(-(-space.ctypes.data // 64) * 64)
+            work(address)
         finally:
             finished.release()
 
-    workers = [threading.Thread(target=run, args=(space,)) for space in spaces]
+    workers = [threading.Thread(target=run, args=(address,)) for address in addresses]
     try:
         for worker in workers:
             worker.start()

@@ -1,13 +1,11 @@
 """From a seed alignment, or a bare consensus, to a family model."""
 
-from contextlib import suppress
-from math import isfinite
+import re
 
 import numpy as np
 
 from gramc.adp import Call, Grammar, WeightedGrammar
 from gramc.alphabet import RNA, Floats
-from gramc.errors import InputError
 from gramc.family import consensus
 from gramc.family.counts import Counts, count_rules
 from gramc.family.generate import origins, specialise
@@ -17,6 +15,7 @@ from gramc.formats.family import CUTOFFS, Annotation, Family, Semantics
 from gramc.formats.stockholm import Alignment
 
 BACKGROUND = np.full(4, 0.25)
+_NUMBER = re.compile(r"([-+]?[0-9]{1,9}(\.[0-9]*)?)([\s;]|$)")
 
 # The prior, as pseudocounts: about two sequences that follow the consensus and pair canonically.
 _RULE_PRIOR = {"ins": 0.1, "del": 0.1, "Lr": 0.02, "lR": 0.02, "bg": 0.1}
@@ -92,17 +91,12 @@ def _annotation(alignment: Alignment, seed: Seed, name: str) -> Annotation:
         residues=RNA.decode(np.argmax(frequencies, axis=0).astype(np.uint8)),
         reference="".join(reference[k] for k in seed.columns) if reference else "",
         seed_columns=(seed.columns + 1).tolist(),
-        cutoffs={t: _cutoff(alignment, t) for t in CUTOFFS if t in alignment.features},
+        cutoffs=_cutoffs(alignment),
         settings={"NSEQ": len(seed.codes)},
     )
 
 
-def _cutoff(alignment: Alignment, tag: str) -> float:
-    # Pfam's style has a second number and a semicolon.
-    first, *_ = alignment.features[tag].replace(";", " ").split() or [""]
-    with suppress(ValueError):
-        if isfinite(bits := float(first)):
-            return bits
-    raise InputError(f"the {tag} cut-off {first!r} is not a number").at(
-        alignment.source, alignment.lines[tag]
-    )
+def _cutoffs(alignment: Alignment) -> dict[str, float]:
+    """Rfam writes "undefined" where it has none, and Pfam adds a number and a semicolon."""
+    found = {tag: _NUMBER.match(alignment.features.get(tag, "")) for tag in CUTOFFS}
+    return {tag: float(number[1]) for tag, number in found.items() if number}

@@ -1,11 +1,12 @@
 """Parses of a sequence, and what they mean."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from gramc.adp import CANDIDATES, Call, Evaluation, Grammar, replay
+from gramc.adp import CANDIDATES, Call, Evaluation, WeightedGrammar, replay
 from gramc.alphabet import Batch
-from gramc.compiler.program import Derivation, Program
+from gramc.compiler.derivations import Derivation, Deriver, Request
 from gramc.family.canonical import CAN_ALIGN, CAN_STRUCT, CAN_TRACE
 
 
@@ -14,12 +15,16 @@ class Parse:
     """One derivation of a sequence. `rules` are its rule numbers, in leftmost order."""
 
     sequence: str
-    bits: float
     rules: Derivation = field(repr=False)
-    grammar: Grammar = field(repr=False)
+    weighted: WeightedGrammar = field(repr=False)
 
     def evaluate(self, algebra: Evaluation) -> Any:
-        return replay(self.grammar, algebra, self.sequence, self.rules.tolist())
+        return replay(self.weighted.grammar, algebra, self.sequence, self.rules.tolist())
+
+    @cached_property
+    def bits(self) -> float:
+        """The parse's score, added up without rounding."""
+        return float(self.evaluate(self.weighted.algebra()))
 
     @property
     def candidate(self) -> Call:
@@ -42,12 +47,10 @@ class Parse:
         return str(self.evaluate(CAN_TRACE))
 
 
-def best_parses(program: Program, batch: Batch, cpu: int | None) -> list[Parse | None]:
-    weighted = program.lowered.weighted
-    bits, derivations = program.best(batch, cpu)
+def parses(deriver: Deriver, batch: Batch, request: Request, cpu: int | None) -> list[list[Parse]]:
+    weighted = deriver.program.lowered.weighted
+    _, derivations = deriver.rules(batch, request, cpu)
     return [
-        None if rules is None else Parse(text, score, rules, weighted.grammar)
-        for text, score, rules in zip(
-            weighted.alphabet.texts(batch), bits.tolist(), derivations, strict=True
-        )
+        [Parse(text, rules, weighted) for rules in each]
+        for text, each in zip(weighted.alphabet.texts(batch), derivations, strict=True)
     ]
