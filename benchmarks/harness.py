@@ -19,6 +19,8 @@ from gramc.formats.stockholm import parse_stockholm
 
 GRAMC = Path(sys.executable).with_name("gramc")
 
+Row = tuple[object, ...]
+
 
 class Usage(NamedTuple):
     seconds: float

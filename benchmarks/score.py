@@ -13,6 +13,7 @@ from benchmarks.harness import (
     GRAMC,
     Data,
     Family,
+    Row,
     call,
     model_columns,
     print_machine,
@@ -22,7 +23,6 @@ from benchmarks.harness import (
 )
 
 CMALIGN = ("cmalign", "--cpu", 0, "-g", "--notrunc", "--cyk", "--noprob", "--nonbanded")
-Row = tuple[object, ...]
 
 
 def against_cmalign(family: Family, seconds: float, scratch: Path) -> Row:

@@ -6,26 +6,31 @@ from typing import TYPE_CHECKING
 from gramc.errors import GramcError, GrammarError, InputError, LimitError, ToolchainError
 
 if TYPE_CHECKING:
-    from gramc.model import Model, build, build_all, load, load_all, save
+    from gramc.ambiguity import Report
+    from gramc.model import Model, build, build_all, fold, load, load_all, save
+    from gramc.tasks.fold import Fold
     from gramc.tasks.parse import Parse
 
 __version__ = "0.1.0"
 __all__ = [
+    "Fold",
     "GramcError",
     "GrammarError",
     "InputError",
     "LimitError",
     "Model",
     "Parse",
+    "Report",
     "ToolchainError",
     "build",
     "build_all",
+    "fold",
     "load",
     "load_all",
     "save",
 ]
 
-_HOMES = {"Parse": "gramc.tasks.parse"}
+_HOMES = {"Fold": "gramc.tasks.fold", "Parse": "gramc.tasks.parse", "Report": "gramc.ambiguity"}
 
 
 def __getattr__(name: str) -> object:

@@ -38,6 +38,10 @@ class Batch:
     def __getitem__(self, number: int) -> Bytes:
         return self.codes[self.offsets[number] : self.offsets[number + 1]]
 
+    def slice(self, start: int, end: int) -> "Batch":
+        offsets = self.offsets[start : end + 1]
+        return Batch(self.codes[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     @property
     def lengths(self) -> Integers:
         return np.diff(self.offsets)

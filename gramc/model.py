@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from gramc.adp import Grammar, analysis, notation
-from gramc.alphabet import Batch, Floats
+from gramc.alphabet import RNA, Batch, Floats
 from gramc.errors import InputError
 from gramc.family import library
 from gramc.formats.family import Annotation, Family, Semantics
@@ -16,8 +16,11 @@ from gramc.formats.files import Path, Source, read_text, source_name, write_fold
 from gramc.formats.native import native_text
 
 if TYPE_CHECKING:
+    from gramc.ambiguity import Report
     from gramc.compiler.derivations import Deriver
     from gramc.compiler.program import Program
+    from gramc.family.canonical import Meaning
+    from gramc.tasks.fold import Fold, Folder
     from gramc.tasks.parse import Parse
 
 Sequences = str | Iterable[str] | Batch
@@ -35,6 +38,7 @@ class Model:
 
     def __init__(self, family: Family) -> None:
         self.family = family
+        self._folders: dict[Meaning, Folder] = {}
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {len(self.consensus)} columns, {self.semantics} semantics>"
@@ -75,7 +79,7 @@ class Model:
         """Return each sequence's exact global score in bits: its best parse, or all its parses."""
         from gramc.tasks.score import semirings
 
-        return self.program.score(self._encode(sequences), semirings(algebra), cpu)
+        return self.program.score(_encode(sequences), semirings(algebra), cpu)
 
     def parse(self, sequences: Sequences, *, cpu: int | None = None) -> list[Parse | None]:
         """Return each sequence's best parse, or None if it has none."""
@@ -93,6 +97,33 @@ class Model:
         """Return parses of each sequence, drawn independently by their probability given it."""
         seed = int.from_bytes(os.urandom(8)) if seed is None else seed
         return self._parses(sequences, count, seed, cpu)
+
+    def fold(
+        self,
+        sequences: Sequences,
+        *,
+        semantics: Meaning = "structure",
+        budget: float = 1.0,
+        cpu: int | None = None,
+    ) -> list[Fold | None]:
+        """Return each sequence's most likely structure, trace or alignment, or None if it has none.
+
+        Where the best parse does not settle it, a search goes on for up to `budget` seconds.
+        """
+        return self.folder(semantics).fold(_encode(sequences), budget, cpu)
+
+    def folder(self, semantics: Meaning) -> Folder:
+        from gramc.tasks.fold import family_folder
+
+        if semantics not in self._folders:
+            self._folders[semantics] = family_folder(self.family, semantics)
+        return self._folders[semantics]
+
+    def check(self, semantics: Meaning | None = None) -> Report:
+        """Prove or refute that parses differ in meaning, by default in the model's semantics."""
+        from gramc.family.check import check
+
+        return check(self.family, semantics or self.semantics)
 
     def count(self, length: int, *, of: Countable = "parses", cpu: int | None = None) -> int:
         """Count, for a query of this length, the model's parses or the consensus's whole space."""
@@ -161,13 +192,26 @@ class Model:
         from gramc.compiler.derivations import Request
         from gramc.tasks.parse import parses
 
-        return parses(self._deriver, self._encode(sequences), Request(count, seed), cpu)
+        return parses(self._deriver, _encode(sequences), Request(count, seed), cpu)
 
-    def _encode(self, sequences: Sequences) -> Batch:
-        if isinstance(sequences, Batch):
-            return sequences
-        many = [sequences] if isinstance(sequences, str) else list(sequences)
-        return self.family.weighted.alphabet.encode(many)
+
+def _encode(sequences: Sequences) -> Batch:
+    if isinstance(sequences, Batch):
+        return sequences
+    return RNA.encode([sequences] if isinstance(sequences, str) else list(sequences))
+
+
+def fold(
+    sequences: Sequences,
+    *,
+    grammar: Literal["g1", "g5", "g6"] = "g6",
+    budget: float = 1.0,
+    cpu: int | None = None,
+) -> list[Fold | None]:
+    """Return each sequence's most likely structure under a plain folding grammar."""
+    from gramc.tasks.fold import grammar_folder
+
+    return grammar_folder(grammar).fold(_encode(sequences), budget, cpu)
 
 
 def load(source: Source, *, model: str | None = None) -> Model:

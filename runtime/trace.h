@@ -204,6 +204,12 @@ static void derive(tracer *t)
             const int k = choose(t, node, g, g.length + 1);
             follow(t, edge + 1, g.tail, k, g.at);
             follow(t, edge, g.tail + k, g.length - k, g.at);
+            // With the right part first, tails only rise, and no strip is entered twice.
+            if (!t->failed) {
+                goal *both = t->goals.items + t->goals.size - 2;
+                const goal right = both[0];
+                both[0] = both[1], both[1] = right;
+            }
         } else {
             if (t->tracing->labels && node->left_label >= 0)
                 t->end_label[-g.tail - g.length] = node->left_label;

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def require(found, reason):
-    """Skip without a peer or its data, except where $GRAMC_TEST_ALL says that they must be there."""
+    """Skip without a peer or its data, unless $GRAMC_TEST_ALL says that they must be there."""
     if not found:
         (pytest.fail if os.environ.get("GRAMC_TEST_ALL") else pytest.skip)(reason)
 

@@ -26,29 +26,14 @@ from gramc.ambiguity.earley import parses
 from gramc.ambiguity.facts import Facts
 from gramc.errors import GrammarError
 from gramc.family.canonical import CAN_ALIGN, CAN_STRUCT
+from gramc.family.folding import CAN as DOT_BRACKET
+from gramc.family.folding import G5, G6
 from gramc.family.prototypes import G5A, G5M
 
 S, L, F = nonterminals("S", "L", "F")
 a = b = BASE
-G1 = Grammar(S, {S: (f.nil(), f.open(a, S), f.openr(S, a), f.close(a, S, b), f.split(S, S))})
-G5 = Grammar(S, {S: (f.nil(), f.open(a, S), f.pair(a, S, b, S))})
-G6 = Grammar(
-    S,
-    {
-        S: (f.split(L, S), L),
-        L: (f.close(a, F, b), f.base(a)),
-        F: (f.close(a, F, b), f.split(L, S)),
-    },
-)
-DOT_BRACKET = Algebra(
-    nil=lambda: "",
-    base=lambda a: ".",
-    open=lambda a, s: "." + s,
-    openr=lambda s, a: s + ".",
-    close=lambda a, s, b: "(" + s + ")",
-    pair=lambda a, s, b, t: "(" + s + ")" + t,
-    split=lambda s, t: s + t,
-)
+# As the paper prints it, with a cycle that consumes nothing.
+G1 = Grammar(S, {S: (f.nil(), f.openl(a, S), f.openr(S, a), f.close(a, S, b), f.split(S, S))})
 SMALL_EFFORT = 5_000
 
 

@@ -172,3 +172,19 @@ def test_a_cache_that_others_can_write_is_not_used(model, fasta, tmp_path):
     table = output("score", model, fasta, env={"GRAMC_CACHE": str(tmp_path / "cache")})
     assert table == output("score", model, fasta)
     assert not libraries(tmp_path / "cache")
+
+
+def test_check_and_fold(model, fasta):
+    assert output("check", model).startswith("unambiguous junction under the trace semantics\n  ")
+    verdict, *details = output("check", model, "--semantics", "structure").splitlines()
+    assert verdict.startswith("ambiguous")
+    assert [line[:9] for line in details[-2:]] == ["  parse 1", "  parse 2"]
+
+    name, sequence, result = output("fold", model, fasta).splitlines()[:3]
+    (fold,) = gramc.load(model).fold(sequence)
+    assert (name, result) == (">member", f"{fold.structure} {fold.probability:.5g} proven")
+    result = output("fold", model, fasta, "--semantics", "trace").splitlines()[2]
+    assert float(result.split()[1]) == pytest.approx(gramc.load(model).score(sequence)[0], abs=2e-3)
+    plain = output("fold", "--grammar", "g6", "-", input=b">x\ngggcgcaaaagcgccc\n")
+    assert plain.startswith(">x\nGGGCGCAAAAGCGCCC\n((((((....)))))) 0.")
+    assert "either MODEL" in refusal("fold", "--grammar", "g6", model, fasta)

@@ -158,6 +158,7 @@ def use(text):
         model.summary(), model.tree(), model.count(2)
         assert not np.isnan(model.score(QUERIES, algebra="inside")).any()
         assert (model.score(QUERIES) < np.inf).all()
+        model.check(), model.fold(QUERIES, semantics="trace", budget=0)
         for parse in filter(None, model.parse(QUERIES)):
             assert len(parse.structure) == len(parse.sequence)
     except gramc.GramcError:

@@ -141,7 +141,14 @@ def test_counts_equal_the_reference(instructions):
     grammars = [random_grammar(rng, restricted=False) for _ in range(16)]
     counters = [ParseCounter(WeightedGrammar.unweighted(x), instructions) for x in grammars]
     for semiring in LOG_SUM, MODULAR:
-        prebuild([x.lowered for x in counters], instructions, semiring, True, "count", Keep.NOTHING)
+        prebuild(
+            [x.program.lowered for x in counters],
+            instructions,
+            semiring,
+            True,
+            "count",
+            Keep.NOTHING,
+        )
     largest = 0
     for grammar, counter in zip(grammars, counters, strict=True):
         for length in 0, 1, 2, 5, 14:

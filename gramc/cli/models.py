@@ -1,4 +1,4 @@
-"""Commands that need only a model: build, show, count and emit."""
+"""Commands that need only a model: build, show, count, check and emit."""
 
 from __future__ import annotations
 
@@ -12,9 +12,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import gramc
-from gramc.cli.options import check_paths, cpu_option, model_argument, model_option, output_option
+from gramc.cli.options import (
+    MEANINGS,
+    check_paths,
+    cpu_option,
+    model_argument,
+    model_option,
+    output_option,
+)
 
 if TYPE_CHECKING:
+    from gramc.family.canonical import Meaning
     from gramc.formats.family import Semantics
     from gramc.model import Countable
 
@@ -150,4 +158,26 @@ def emit(
                 file.write(fasta_text(f"{stem}-sample{k}", sequence))
 
 
-COMMANDS = (build, show, count, emit)
+@click.command()
+@model_argument
+@click.option("--semantics", type=MEANINGS, help="What a parse means.  [default: the model's own]")
+@model_option
+@output_option
+@cpu_option
+def check(
+    model_file: str,
+    semantics: Meaning | None,
+    name: str | None,
+    output: str | None,
+    cpu: int | None,
+) -> None:
+    """Prove or refute that each model's parses all differ in meaning."""
+    from gramc.formats.files import writing
+
+    check_paths(output, model_file)
+    with writing(output) as file:
+        for model in gramc.load_all(model_file, model=name):
+            file.write(model.check(semantics).text())
+
+
+COMMANDS = (build, show, count, check, emit)

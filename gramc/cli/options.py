@@ -15,6 +15,7 @@ output_option = click.option(
 cpu_option = click.option(
     "--cpu", type=click.IntRange(min=0), metavar="N", help="Threads; all cores by default."
 )
+MEANINGS = click.Choice(["structure", "trace", "alignment"])
 
 
 def check_paths(output: str | None, *inputs: str | None) -> None:

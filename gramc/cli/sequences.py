@@ -8,6 +8,7 @@ import click
 
 import gramc
 from gramc.cli.options import (
+    MEANINGS,
     check_paths,
     cpu_option,
     model_argument,
@@ -17,6 +18,7 @@ from gramc.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from gramc.family.canonical import Meaning
     from gramc.model import ScoreAlgebra
 
 
@@ -50,4 +52,45 @@ def score(
         write_scores(model.program, sequence_file, algebra, cpu, file)
 
 
-COMMANDS = (score,)
+@click.command()
+@click.argument("files", metavar="[MODEL] SEQS", nargs=-1)
+@click.option("--grammar", type=click.Choice(["g1", "g5", "g6"]), help="Fold without a MODEL.")
+@click.option(
+    "--semantics", type=MEANINGS, default="structure", help="What to find the likeliest of."
+)
+@click.option(
+    "--budget", default=1.0, metavar="SECONDS", help="The longest search for one sequence."
+)
+@model_option
+@output_option
+@cpu_option
+def fold(
+    files: tuple[str, ...],
+    grammar: str | None,
+    semantics: Meaning,
+    budget: float,
+    name: str | None,
+    output: str | None,
+    cpu: int | None,
+) -> None:
+    """Print each sequence's most likely structure.
+
+    After the structure come its probability given the sequence, and 'proven' or 'unproven'. For the
+    most likely trace or alignment, its score in bits takes the place of the probability.
+    """
+    from gramc.formats.files import writing
+    from gramc.tasks.fold import grammar_folder
+
+    if len(files) != (1 if grammar else 2):
+        raise click.UsageError("give either MODEL and SEQS, or --grammar and SEQS")
+    if grammar and (semantics != "structure" or name):
+        raise click.UsageError("a plain grammar has no model, traces or alignments")
+    check_paths(output, *files)
+    folder = (
+        grammar_folder(grammar) if grammar else gramc.load(files[0], model=name).folder(semantics)
+    )
+    with writing(output) as file:
+        folder.write(files[-1], budget, cpu, file)
+
+
+COMMANDS = (score, fold)

@@ -59,7 +59,9 @@ class Deriver:
         labels = np.full(len(batch.codes) * request.draws, -1, np.int32)
         bits, _ = self._derive(batch, request, cpu, labels)
         ends = (batch.offsets * request.draws).tolist()
-        return bits, [labels[a:b].reshape(request.draws, -1) for a, b in pairwise(ends)]
+        return bits, [
+            labels[a:b].reshape(request.draws, (b - a) // request.draws) for a, b in pairwise(ends)
+        ]
 
     def _derive(
         self, batch: Batch, request: Request, cpu: int | None, labels: NDArray[np.int32] | None
@@ -76,7 +78,8 @@ class Deriver:
             keeping = program.load(target, "trace", keep)
             lean = program.load(target, "trace") if keep == Keep.STRIP else keeping
             rules, sizes = ffi.new("int32_t *[]", len(batch)), np.zeros(len(batch), np.int64)
-            fields = self._circuit(keep, semiring) | {
+            fields: Fields = {
+                **self._circuit(keep, semiring),
                 "whole": keep == Keep.EVERYTHING,
                 "draws": request.draws,
                 "seed": (request.seed or 0) % 2**64,

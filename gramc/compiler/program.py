@@ -22,14 +22,14 @@ from gramc.errors import LimitError
 MAX_LENGTH = 100_000
 
 # Beyond this length, a sequence in each lane no longer fits the second-level cache.
-_WIDE_LENGTH = 128
+WIDE_LENGTH = 128
 # This many sequences of a batch show whether the others should try the same semiring.
 _PROBES = 16
 
 
 @dataclass(frozen=True)
 class Constrained(Batch):
-    """Sequences whose residues must take labels from `lowest` to `highest`, given beside the codes."""
+    """Sequences whose residues must take labels from `lowest` to `highest`, beside the codes."""
 
     lowest: NDArray[np.int32]
     highest: NDArray[np.int32]
@@ -73,7 +73,7 @@ class Program:
         for semiring in usable:
             order = longest_first(batch, np.isnan(bits))
             target = self.target(semiring, batch)
-            long = order[batch.lengths[order] > _WIDE_LENGTH]
+            long = order[batch.lengths[order] > WIDE_LENGTH]
             if semiring != usable[-1] and len(long) > 2 * _PROBES:
                 probes = long[:: len(long) // _PROBES]
                 self.run(target, batch, probes, bits, cpu)
@@ -90,7 +90,7 @@ class Program:
     def check_size(self, length: int, semirings: Sequence[Semiring]) -> None:
         """Refuse now what scoring would refuse on reaching a sequence of this length."""
         _check_length(length)
-        if length > _WIDE_LENGTH:
+        if length > WIDE_LENGTH:
             driver, plan = self.load(self.target(self.usable(semirings)[0]), "score")
             fitting_threads(
                 1, driver.workspace(plan.pointer, self.ffi.NULL, length), _job_text(length)
@@ -170,7 +170,7 @@ def longest_first(batch: Batch, wanted: NDArray[np.bool_]) -> Integers:
 
 def _suits_wide(lengths: Integers, lanes: int) -> NDArray[np.bool_]:
     """Tell which sequences, given longest first, should share vectors with their neighbours."""
-    first = np.count_nonzero(lengths > _WIDE_LENGTH)
+    first = np.count_nonzero(lengths > WIDE_LENGTH)
     suits = np.zeros(len(lengths), bool)
     if first < len(lengths):
         starts = np.arange(0, len(lengths) - first, lanes)

@@ -8,7 +8,7 @@ from gramc.adp import Call
 from gramc.errors import GramcError, InputError
 from gramc.family import consensus
 from gramc.family.cm2adp import cm2adp
-from gramc.family.signature import FAMILY
+from gramc.family.signature import COLUMNS, FAMILY
 from gramc.formats import cm, native
 from gramc.formats.family import Family
 from gramc.formats.files import excerpt
@@ -58,9 +58,17 @@ def _checked(record: native.Record) -> Family:
                 if body.function not in FAMILY.sorts:
                     raise InputError(f"it uses the unknown function {body.function!r}")
                 FAMILY.checked(body)
+                _check_columns(body, columns)
     except GramcError as error:
         raise record.damaged(error) from None
     return family
+
+
+def _check_columns(call: Call, columns: int) -> None:
+    spelt = COLUMNS[call.function].replace("_", "")
+    last = columns + (spelt in ("", "I"))
+    if len(call.columns) != max(len(spelt), 1) or not all(1 <= x <= last for x in call.columns):
+        raise InputError(f"{call.function} cannot belong to the columns {list(call.columns)}")
 
 
 def choose(entries: Sequence[Entry], wanted: str | None, source: str) -> Iterator[Family]:

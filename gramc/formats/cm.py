@@ -165,7 +165,7 @@ def _check_version(start: str, source: str, line: int) -> None:
 
 def _scores(fields: list[str], limit: float = MAX_BITS) -> list[float]:
     scores = [-math.inf if field == "*" else float(field) for field in fields]
-    if not all([-limit < score < limit or score == -math.inf for score in scores]):
+    if not all(-limit < score < limit or score == -math.inf for score in scores):
         raise ValueError("not a score")
     return scores
 
