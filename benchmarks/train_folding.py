@@ -12,6 +12,7 @@ import numpy as np
 from gramc.adp import Evaluation, Grammar, Term, replay
 from gramc.alphabet import RNA, SKIPPED, Floats
 from gramc.compiler.derivations import Deriver, Request
+from gramc.compiler.hints import Hints
 from gramc.compiler.program import Constrained, Program
 from gramc.family import consensus, folding
 from gramc.family.labels import marks_of_structure, structure_labels
@@ -74,7 +75,7 @@ def train(grammar: Grammar, examples: list[tuple[str, str]], rounds: int) -> dic
     batch = Constrained(plain.codes, plain.offsets, marks, marks)
     labels, tally = structure_labels(grammar, folding.CAN), Tally(grammar)
     for seed in range(rounds):
-        deriver = Deriver(Program(folding.weigh(grammar, tally.probabilities()), labels=labels))
+        deriver = Deriver(Program(folding.weigh(grammar, tally.probabilities()), hints=Hints(labels)))
         tally = Tally(grammar)
         for text, (rules,) in zip(texts, deriver.rules(batch, Request(1, seed))[1], strict=True):
             replay(grammar, tally, text, rules.tolist())

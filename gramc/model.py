@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -38,6 +39,7 @@ class Model:
 
     def __init__(self, family: Family) -> None:
         self.family = family
+        self._programs: dict[tuple[bool, bool], Program] = {}
         self._folders: dict[Meaning, Folder] = {}
 
     def __repr__(self) -> str:
@@ -73,13 +75,35 @@ class Model:
 
         return Program(self.family.weighted)
 
+    def configured(self, local: bool, trunc: bool) -> Program:
+        """Return the compiled model, with local or truncated rules if asked."""
+        from gramc.compiler.program import Program
+        from gramc.family.configure import configure
+
+        if not (local or trunc):
+            return self.program
+        if (local, trunc) not in self._programs:
+            configured = configure(self.family, local, trunc)
+            hints = replace(configured.hints, labels=None)
+            self._programs[local, trunc] = Program(configured.weighted, hints=hints)
+        return self._programs[local, trunc]
+
     def score(
-        self, sequences: Sequences, *, algebra: ScoreAlgebra = "cyk", cpu: int | None = None
+        self,
+        sequences: Sequences,
+        *,
+        algebra: ScoreAlgebra = "cyk",
+        local: bool = False,
+        trunc: bool = False,
+        cpu: int | None = None,
     ) -> Floats:
-        """Return each sequence's exact global score in bits: its best parse, or all its parses."""
+        """Return each sequence's exact score in bits: of its best parse, or of all its parses.
+
+        With `local`, parts of the model may be skipped; with `trunc`, either end may be missing.
+        """
         from gramc.tasks.score import semirings
 
-        return self.program.score(_encode(sequences), semirings(algebra), cpu)
+        return self.configured(local, trunc).score(_encode(sequences), semirings(algebra), cpu)
 
     def parse(self, sequences: Sequences, *, cpu: int | None = None) -> list[Parse | None]:
         """Return each sequence's best parse, or None if it has none."""

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     default="cyk",
     help="Score the best parse, or the sum of all.",
 )
+@click.option("--local", is_flag=True, help="Let parts of the model be skipped.")
+@click.option("--trunc", is_flag=True, help="Let either end of the sequence be missing.")
 @model_option
 @output_option
 @cpu_option
@@ -38,6 +40,8 @@ def score(
     model_file: str,
     sequence_file: str,
     algebra: ScoreAlgebra,
+    local: bool,
+    trunc: bool,
     name: str | None,
     output: str | None,
     cpu: int | None,
@@ -49,7 +53,7 @@ def score(
     check_paths(output, model_file, sequence_file)
     model = gramc.load(model_file, model=name)
     with writing(output) as file:
-        write_scores(model.program, sequence_file, algebra, cpu, file)
+        write_scores(model.configured(local, trunc), sequence_file, algebra, cpu, file)
 
 
 @click.command()

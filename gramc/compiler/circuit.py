@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from gramc.compiler.hints import Note
 from gramc.compiler.productions import (
     EMPTY,
     SILENT,
@@ -55,20 +56,25 @@ class Circuit:
     nodes: list[Node]
     parts: dict[int, list[int]]
     tables: list[Table]
+    notes: dict[int, Note]  # by part
+    start: str | None  # as in Hints
 
 
-def build_circuit(productions: Productions) -> Circuit:
+def build_circuit(productions: Productions, start: str | None) -> Circuit:
     """Factor productions into nodes. Preserves derivations and their marks.
 
     Nonterminal k becomes node k, or an edge if its only production is a chain.
     """
     nodes = [Node(Kind.EMPTY, [])] * len(productions.of)
     parts: dict[int, list[int]] = {EMPTY: [EMPTY]}
+    notes = productions.notes
+    part_notes = {EMPTY: notes[EMPTY]}
     splits_of: dict[tuple[int, ...], int] = {}
     chains = {
         head: own[0]
         for head, own in enumerate(productions.of)
         if len(own) == 1 and len(own[0].children) == 1 and own[0].emission == SILENT
+        and not (productions.notes[head].nonempty or (start and head == productions.axiom))
     }
 
     def edge(child: int, before: Marks = (), after: Marks = ()) -> Edge:
@@ -89,7 +95,7 @@ def build_circuit(productions: Productions) -> Circuit:
         if plain.child != EMPTY:
             return plain
         wrapped = add(Node(Kind.SUM, [plain]))
-        parts[wrapped.child] = [wrapped.child]
+        parts[wrapped.child], part_notes[wrapped.child] = [wrapped.child], notes[EMPTY]
         return wrapped
 
     def split(production: Production) -> Edge:
@@ -98,6 +104,7 @@ def build_circuit(productions: Productions) -> Circuit:
         if children not in splits_of:
             node = add(Node(Kind.SPLIT, [operand(edge(child)) for child in children])).child
             splits_of[children], parts[node] = node, [node]
+            part_notes[node] = Note(notes[children[0]].left, notes[children[1]].right)
         return Edge(splits_of[children], before, after)
 
     def nonterminal(own: list[Production], splits: list[Edge]) -> Node:
@@ -109,25 +116,21 @@ def build_circuit(productions: Productions) -> Circuit:
         shifted: list[Edge] = []
         for (left, right, table), edges in alike.items():
             if left or table != UNSCORED:
-                kind = (
-                    Kind.PEEK
-                    if not left
-                    else Kind.PAIR
-                    if right and table != UNSCORED
-                    else Kind.LEFT
-                )
+                both = left and right and table != UNSCORED
+                kind = Kind.PAIR if both else Kind.LEFT if left else Kind.PEEK
                 edges = [add(Node(kind, [summed(edges)], table))]
             (shifted if right else here).extend(edges)
         if shifted:
             here.append(add(Node(Kind.ADVANCE, [summed(shifted)])))
-        if len(here) == 1 and not splits:
+        if len(here) == 1 and alike:
             return nodes.pop()
         return Node(Kind.SUM, here)
 
     for head, own in enumerate(productions.of):
         if head in chains or not (own or head == productions.axiom):
             continue
-        if len(own) == 1 and len(own[0].children) == 2:
+        part_notes[head] = notes[head]
+        if len(own) == 1 and len(own[0].children) == 2 and not notes[head].nonempty:
             (left, right), _, before, after = own[0]
             operands = [operand(edge(left, before)), operand(edge(right, (), after))]
             nodes[head], parts[head] = Node(Kind.SPLIT, operands), [head]
@@ -136,4 +139,4 @@ def build_circuit(productions: Productions) -> Circuit:
         first = len(nodes)
         nodes[head] = nonterminal(own, splits)
         parts[head] = [*range(first, len(nodes)), head]
-    return Circuit(edge(productions.axiom), nodes, parts, productions.tables)
+    return Circuit(edge(productions.axiom), nodes, parts, productions.tables, part_notes, start)

@@ -74,8 +74,13 @@ class _Writer:
         values = {k: [f"in{k}[d]"] for k in range(shape.inputs)}
         values |= {k: self._terms(k) for k in self.operations}
         for k, (first, *others) in values.items():
-            kernel.body.append(f"{'' if others else 'const '}vector x{k} = {first};")
-            kernel.body += [f"x{k} = plus(x{k}, {term});" for term in others]
+            operation = self.operations.get(k)
+            choice = "maximum" if operation and operation.best else "plus"
+            updates = [f"{choice}(x{k}, {term})" for term in others]
+            if operation and operation.nonempty:
+                updates.append(f"d ? x{k} : ZERO")
+            kernel.body.append(f"{'' if updates else 'const '}vector x{k} = {first};")
+            kernel.body += [f"x{k} = {update};" for update in updates]
             kernel.body += self.copies.get(k, [])
         kernel.body += [f"out{k}[d] = x{k};" for k in shape.outputs] + self.after
         if kernel.scores:
@@ -117,7 +122,7 @@ class _Writer:
         return [term for _, term in sorted(terms)] or ["ZERO"]
 
     def _emission(self, k: int) -> str:
-        kind, (operand,), _, scored = self.operations[k]
+        kind, (operand,), _, scored = self.operations[k][:4]
         setup, value = self.kernel.setup, f"x{operand}"
         if kind != Kind.PEEK:
             setup.append(f"vector shorter{k} = ZERO;")
@@ -157,7 +162,7 @@ class _Writer:
         return f"shorter{k}"
 
     def _split(self, k: int) -> str:
-        _, (left, right), (left_empty, right_empty), _ = self.operations[k]
+        _, (left, right), (left_empty, right_empty) = self.operations[k][:3]
         self.kernel.setup += [
             f"real *rows{k} = s->rows + (step->rows + {next(self.rows)}) * s->rows_size;",
             f"vector *right{k} = {self._column()};",

@@ -62,16 +62,27 @@ class Dataflow:
             return [one for one, other in (children, children[::-1]) if other in self.nullable]
         return children if kind in (Kind.SUM, Kind.PEEK) else []
 
+    def _below(self, kinds: tuple[Kind, ...], side: int) -> set[int]:
+        nodes, children = self.circuit.nodes, self.children
+        starts = [children[k][side] for k, node in enumerate(nodes) if node.kind in kinds]
+        return set(reachable(starts, children.__getitem__))
+
+    @cached_property
+    def free_end(self) -> set[int]:
+        """The nodes that are needed on spans that end before the query does."""
+        return self._below((Kind.ADVANCE, Kind.SPLIT), 0)
+
+    @cached_property
+    def free_start(self) -> set[int]:
+        """The nodes that are needed on spans that start after the query does."""
+        return self._below((Kind.LEFT, Kind.PAIR, Kind.SPLIT), -1)
+
     @cached_property
     def floating(self) -> set[int]:
-        """The nodes that must run on spans that end before the query does."""
-        moving = [
-            k for k, x in enumerate(self.circuit.nodes) if x.kind in (Kind.ADVANCE, Kind.SPLIT)
-        ]
-        needed = reachable([self.children[k][0] for k in moving], self.children.__getitem__)
-        # These keep their own copy of such values. Other splits read them from a table.
-        keeping = [k for k in moving if len(self.children[k]) == 1 or k in self.recursive_splits]
-        return {*needed, *keeping}
+        """The nodes that must run on every strip: also those that keep values for the next one."""
+        nodes = self.circuit.nodes
+        advances = {k for k, node in enumerate(nodes) if node.kind == Kind.ADVANCE}
+        return self.free_end | advances | self.recursive_splits
 
     @cached_property
     def private(self) -> set[int]:

@@ -52,18 +52,14 @@ class _Sets:
         return found
 
 
-def fuse(flow: Dataflow, tabled_splits: set[int]) -> list[Phase]:
+def fuse(flow: Dataflow, tabled_splits: set[int], whole_layers: bool) -> list[Phase]:
     """Return the phases, in an order that keeps few tables alive."""
-    depth = {EMPTY: 0}
+    depth = _depths(flow, tabled_splits)
     sets = _Sets(part for cycle in flow.cycles for part in cycle if part != EMPTY)
-    for cycle in flow.cycles:
-        below = [depth.get(child, 0) for part in cycle for child in flow.reads[part]]
-        level = max(below, default=0) + (cycle[0] in tabled_splits)
-        depth.update(dict.fromkeys(cycle, level))
-        for part in cycle:
-            for child in flow.reads[part]:
-                if child != EMPTY and depth[child] == level:
-                    sets.join(child, part)
+    for part in sets.parent:
+        for child in flow.reads[part]:
+            if child != EMPTY and depth[child] == depth[part]:
+                sets.join(child, part)
 
     members = sets.classes()
     needs: dict[int, list[int]] = {}
@@ -78,25 +74,41 @@ def fuse(flow: Dataflow, tabled_splits: set[int]) -> list[Phase]:
     return [
         Phase(
             [part for part in members[name] if part in tabled_splits],
-            _unroll(flow, _groups(flow, [x for x in members[name] if x not in tabled_splits])),
+            _groups(flow, [x for x in members[name] if x not in tabled_splits], whole_layers),
         )
         for (name,) in components([sets.find(root)], needs.__getitem__)
     ]
+
+
+def _depths(flow: Dataflow, tabled_splits: set[int]) -> dict[int, int]:
+    """Count the splits below each part. A run needs nothing, so it waits for its first reader."""
+    depth = {EMPTY: 0}
+    runs: dict[int, list[int]] = {}
+    for cycle in flow.cycles:
+        read = [child for part in cycle for child in flow.reads[part]]
+        level = max([depth.get(child, 0) for child in read], default=0) + (cycle[0] in tabled_splits)
+        depth.update(dict.fromkeys(cycle, level))
+        for child in read:
+            if flow.circuit.notes[child].run and child not in cycle:
+                runs.setdefault(child, []).append(level - (cycle[0] in tabled_splits))
+    return depth | {run: min(levels) for run, levels in runs.items()}
 
 
 def _edges(flow: Dataflow, part: int) -> int:
     return sum([len(flow.children[node]) for node in flow.circuit.parts[part]])
 
 
-def _groups(flow: Dataflow, parts: list[int]) -> list[list[int]]:
+def _groups(flow: Dataflow, parts: list[int], whole_layers: bool) -> list[list[int]]:
     """Fuse the parts that read the same child, such as the states of one Infernal node."""
-    sets = _Sets(parts)
-    size = {part: _edges(flow, part) for part in parts}
-    first_reader: dict[int, int] = {}
+    notes, sets = flow.circuit.notes, _Sets(parts)
+    size = {part: 0 if whole_layers else _edges(flow, part) for part in parts}
+    first_reader: dict[tuple[int, int], int] = {}
     for part in parts:
-        for child in flow.reads[part]:
-            if child != part:
-                one, other = sets.find(first_reader.setdefault(child, part)), sets.find(part)
+        read = [child for child in flow.reads[part] if child not in (part, EMPTY)]
+        for child in [EMPTY] if whole_layers or not read else read:
+            if whole_layers or not notes[part].run:
+                first = first_reader.setdefault((child, notes[part].layer), part)
+                one, other = sets.find(first), sets.find(part)
                 if one != other and size[one] + size[other] <= _FUSED_EDGES:
                     sets.join(one, other)
                     size[one] += size[other]
@@ -105,13 +117,17 @@ def _groups(flow: Dataflow, parts: list[int]) -> list[list[int]]:
     def needs(name: int) -> list[int]:
         return [sets.find(x) for part in members[name] for x in flow.reads[part] if x in size]
 
+    def width(name: int) -> int:
+        """Going by width keeps the layers of a truncated model in step, with few columns alive."""
+        return notes[name].right - notes[name].left
+
     return [
         sorted(part for name in cycle for part in members[name])
-        for cycle in components(members, needs)
+        for cycle in components(sorted(members, key=width), needs)
     ]
 
 
-def _unroll(flow: Dataflow, groups: list[list[int]]) -> list[list[int]]:
+def unroll(flow: Dataflow, groups: list[list[int]]) -> list[list[int]]:
     """Merge runs of like groups in fours and twos, which adds only two shapes for each."""
 
     def outline(group: list[int]) -> list[tuple[Kind, int]]:

@@ -14,7 +14,7 @@ from gramc.compiler.circuit import Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.gauge import Gauged
 from gramc.compiler.productions import UNSCORED
-from gramc.compiler.schedule import Schedule
+from gramc.compiler.schedule import ParameterOrder, Schedule
 from gramc.compiler.semirings import Semiring
 
 _COMMON = 4  # as in runtime/strip.h
@@ -27,7 +27,7 @@ def code_count(alphabet: Alphabet) -> int:
     return -(-len(alphabet.letters) // 16) * 16
 
 
-def _records(rows: Sequence[tuple[int, ...]]) -> NDArray[np.int32]:
+def records(rows: Sequence[tuple[int, ...]]) -> NDArray[np.int32]:
     return np.fromiter(chain.from_iterable(rows), np.int32).reshape(len(rows), -1)
 
 
@@ -40,7 +40,7 @@ class Parameters:
     pairs: Floats
 
     @classmethod
-    def gather(cls, flow: Dataflow, schedule: Schedule, gauged: Gauged, codes: int) -> "Parameters":
+    def gather(cls, flow: Dataflow, schedule: ParameterOrder, gauged: Gauged, codes: int) -> "Parameters":
         def tables(nodes: list[int], axes: int) -> Floats:
             rows = [gauged.table_row[flow.circuit.nodes[node].table] for node in nodes]
             shifts = np.array([gauged.edges[node][0] for node in nodes]).reshape(-1, *[1] * axes)
@@ -65,8 +65,8 @@ class Parameters:
 
 def schedule_fields(flow: Dataflow, schedule: Schedule, offset: float) -> Fields:
     return {
-        "phases": _records(schedule.phases),
-        "steps": _records(schedule.steps),
+        "phases": records(schedule.phases),
+        "steps": records(schedule.steps),
         "slots": np.array(schedule.slots, np.int32),
         "phase_count": len(schedule.phases),
         "columns": schedule.columns,
@@ -97,7 +97,12 @@ def _labels(flow: Dataflow, node: int) -> list[int]:
     return [-1 if end.label is None else end.label for end in ends]
 
 
-def label_fields(flow: Dataflow, schedule: Schedule) -> Fields:
+def side_labels(flow: Dataflow, node: int) -> list[int]:
+    """Return the labels of the residues that a node scores on its left and right, or -1."""
+    return ([-1] * (flow.circuit.nodes[node].kind == Kind.PEEK) + _labels(flow, node) + [-1, -1])[:2]
+
+
+def label_fields(flow: Dataflow, schedule: ParameterOrder) -> Fields:
     return {
         key: np.array([label for node in nodes for label in _labels(flow, node)], np.int32)
         for key, nodes in (("single_labels", schedule.singles), ("pair_labels", schedule.pairs))
@@ -114,8 +119,7 @@ def circuit_fields(
     for number, node in enumerate(circuit.nodes):
         places = (schedule.column_of, schedule.table_of, schedule.rows_of)
         where = [each.get(number, -1) for each in places]
-        labels = _labels(flow, number)
-        sides = ([-1] * (node.kind == Kind.PEEK) + labels + [-1, -1])[:2]
+        sides = side_labels(flow, number)
         nodes.append((node.kind, first_edge, schedule.phase_of.get(number, 0), *where, *sides))
         first_edge += len(node.edges)
     for child, before, after in [circuit.root, *(e for node in circuit.nodes for e in node.edges)]:
@@ -123,8 +127,8 @@ def circuit_fields(
         marks += before + after
         edges.append((child, start, start + len(before), len(marks)))
     return {
-        "nodes": _records([*nodes, (0, first_edge, 0, 0, 0, 0, 0, 0)]),
-        "edges": _records(edges),
+        "nodes": records([*nodes, (0, first_edge, 0, 0, 0, 0, 0, 0)]),
+        "edges": records(edges),
         "weights": semiring.values(np.array([0.0, *chain.from_iterable(gauged.edges)])),
         "marks": np.array(marks, np.int32),
     }

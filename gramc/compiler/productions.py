@@ -7,20 +7,19 @@ and its weight is theirs. A pass may rewrite productions freely if it preserves 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import NamedTuple
 
 from gramc.adp import Terminal, WeightedGrammar
 from gramc.adp.graphs import components, derivable, reachable
+from gramc.compiler.hints import Hints, Note
 from gramc.errors import GrammarError
 
 EMPTY = 0  # the nonterminal that derives the empty query alone
 UNSCORED = -1
 
 Marks = tuple[int, ...]
-Labels = Sequence[Sequence[int]]
-"""For each rule, a number for each of its terminals: what a residue emitted there means."""
 
 
 class Letter(NamedTuple):
@@ -60,13 +59,16 @@ class Productions:
     axiom: int
     of: list[list[Production]]  # by nonterminal
     tables: list[Table]
+    notes: list[Note]  # by nonterminal
 
 
-def flatten(weighted: WeightedGrammar, labels: Labels | None = None) -> Productions:
+def flatten(weighted: WeightedGrammar, hints: Hints) -> Productions:
     """Drop function symbols and forbidden rules, and cut long rules into productions."""
     grammar = weighted.grammar
     numbers = {head: number for number, head in enumerate(grammar.rules, start=1)}
     of: list[list[Production]] = [[] for _ in range(len(numbers) + 1)]
+    notes = [Note(), *(hints.notes.get(head, Note()) for head in numbers)]
+    labels = hints.labels
     tables: dict[Table, int] = {}
     emissions: dict[tuple[bool, bool, Table], Emission] = {}
     first_user: dict[int, int] = {}
@@ -79,12 +81,14 @@ def flatten(weighted: WeightedGrammar, labels: Labels | None = None) -> Producti
             emissions[key] = Emission(left, right, number)
         return emissions[key]
 
-    def helper(symbols: list[int | Letter], rule: int | None) -> int:
+    def helper(symbols: list[int | Letter], rule: int | None, until: int | None = None) -> int:
+        """`until` is the nonterminal that follows the symbols, if any."""
         if not symbols:
             return EMPTY
         if len(symbols) == 1 and isinstance(symbols[0], int):
             return symbols[0]
         of.append([cut(symbols, rule, ())])
+        notes.append(Note(note.left, note.right if until is None else notes[until].left, note.layer))
         return len(of) - 1
 
     def cut(symbols: list[int | Letter], rule: int | None, marks: Marks) -> Production:
@@ -94,13 +98,13 @@ def flatten(weighted: WeightedGrammar, labels: Labels | None = None) -> Producti
             middle = helper(symbols[1:-1], None)
             return Production((middle,), emission(True, True, rule, first, last), marks)
         if isinstance(last, int) and any(isinstance(each, int) for each in symbols[:-1]):
-            return Production((helper(symbols[:-1], rule), last), SILENT, marks)
+            return Production((helper(symbols[:-1], rule, last), last), SILENT, marks)
         if rule is not None and sum(isinstance(each, Letter) for each in symbols) == 2:
             # Two terminals that are scored together must end up as the ends of one production.
             if isinstance(first, int):
                 return Production((first, helper(symbols[1:], rule)), SILENT, marks)
             assert isinstance(last, int)
-            return Production((helper(symbols[:-1], rule), last), SILENT, marks)
+            return Production((helper(symbols[:-1], rule, last), last), SILENT, marks)
         if isinstance(first, Letter):
             rest = helper(symbols[1:], None)
             return Production((rest,), emission(True, False, rule, first), marks)
@@ -111,7 +115,7 @@ def flatten(weighted: WeightedGrammar, labels: Labels | None = None) -> Producti
 
     weights = weighted.weights.tolist()
     for head, rules in grammar.numbers.items():
-        own = of[numbers[head]]
+        own, note = of[numbers[head]], notes[numbers[head]]
         for rule in rules:
             if weights[rule] == -math.inf:
                 continue
@@ -127,7 +131,7 @@ def flatten(weighted: WeightedGrammar, labels: Labels | None = None) -> Producti
             ]
             scorer = None if table is None else first_user.setdefault(id(table), rule)
             own.append(cut(symbols, scorer, (rule,)))
-    return Productions(numbers[grammar.axiom], of, list(tables))
+    return Productions(numbers[grammar.axiom], of, list(tables), notes)
 
 
 def trim(productions: Productions) -> Productions:
@@ -142,7 +146,7 @@ def trim(productions: Productions) -> Productions:
         [productions.axiom], lambda x: [c for p in complete[x] for c in p.children]
     ):
         kept[head] = complete[head]
-    return Productions(productions.axiom, kept, productions.tables)
+    return replace(productions, of=kept)
 
 
 def has_empty_cycle(productions: Productions) -> bool:
@@ -171,4 +175,4 @@ def by_length(productions: Productions) -> Productions:
                 of.append([Production(children, one)])
                 children = (len(of) - 1,)
             own[place] = Production(children, SILENT if emission == SILENT else one, before, after)
-    return Productions(productions.axiom, of, [])
+    return Productions(productions.axiom, of, [], [Note()] * len(of))

@@ -12,7 +12,7 @@ from gramc.alphabet import Batch, Floats, Integers
 from gramc.compiler.cache import default_cache
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import Fields, Struct, label_fields, scaling_fields, schedule_fields
-from gramc.compiler.productions import Labels
+from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.schedule import Keep
 from gramc.compiler.semirings import Semiring
 from gramc.compiler.targets import Target, Task, instruction_set, load
@@ -49,10 +49,10 @@ class Program:
         self,
         weighted: WeightedGrammar,
         instructions: str | None = None,
-        labels: Labels | None = None,
+        hints: Hints = NO_HINTS,
         lengths_only: bool = False,
     ) -> None:
-        self.lowered = Lowered(weighted, labels, lengths_only)
+        self.lowered = Lowered(weighted, hints, lengths_only)
         self.instructions = instruction_set(instructions)
         self.ffi = default_cache().ffi
         self._loaded: dict[tuple[Target, Task, Keep], Loaded] = {}

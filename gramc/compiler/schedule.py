@@ -50,16 +50,28 @@ class PhaseRange(NamedTuple):
 
 
 @dataclass
-class Schedule:
+class ParameterOrder:
+    """Parameters, in the order that steps use them."""
+
+    weights: list[tuple[int, int]] = field(default_factory=list)  # a sum, and its edge's place
+    singles: list[int] = field(default_factory=list)
+    pairs: list[int] = field(default_factory=list)
+
+    def add(self, instance: Instance) -> None:
+        for node, operation in zip(instance.nodes, instance.shape.operations, strict=True):
+            if operation.kind == Kind.SUM:
+                self.weights += [(node, k) for k, flag in enumerate(operation.flags) if flag]
+            elif operation.scored:
+                (self.pairs if operation.kind == Kind.PAIR else self.singles).append(node)
+
+
+@dataclass
+class Schedule(ParameterOrder):
     shapes: dict[Shape, int] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     phases: list[PhaseRange] = field(default_factory=list)
     nodes: list[list[int]] = field(default_factory=list)  # of each step
     slots: list[int] = field(default_factory=list)
-    # Parameters, in the order that steps use them.
-    weights: list[tuple[int, int]] = field(default_factory=list)  # a sum, and its edge's place
-    singles: list[int] = field(default_factory=list)
-    pairs: list[int] = field(default_factory=list)
     # Where each node is, in the phase that computes it.
     phase_of: dict[int, int] = field(default_factory=dict)
     column_of: dict[int, int] = field(default_factory=dict)
@@ -184,14 +196,10 @@ class _Scheduler:
         slots = inputs + [self.live[node] for node in instance.outputs] + scratch
         self._step(result.shapes.setdefault(shape, len(result.shapes)), instance.nodes, slots)
 
-        for node, (kind, _, flags, scored) in zip(instance.nodes, shape.operations, strict=True):
-            if kind == Kind.SUM:
-                result.weights += [(node, place) for place, flag in enumerate(flags) if flag]
-            elif scored:
-                (result.pairs if kind == Kind.PAIR else result.singles).append(node)
-            elif kind == Kind.ADVANCE:
-                self.carries += 1
-            elif kind == Kind.SPLIT:
+        result.add(instance)
+        self.carries += shape.how_many(Kind.ADVANCE)
+        for node, operation in zip(instance.nodes, shape.operations, strict=True):
+            if operation.kind == Kind.SPLIT:
                 result.rows_of[node] = self.rows
                 self.rows += 1
         for slot in scratch:

@@ -17,6 +17,8 @@ class Operation(NamedTuple):
     # For a sum, which operands have a weight. For a split, which may be empty.
     flags: tuple[bool, ...]
     scored: bool
+    nonempty: bool = False  # zero on empty spans
+    best: bool = False  # a sum that takes its greatest term
 
 
 class Shape(NamedTuple):
@@ -56,7 +58,9 @@ def instance(flow: Dataflow, group: list[int], wanted: Container[int]) -> Instan
         else:
             flags = flow.weighted_edges(node)
         operands = tuple([number[child] for child in children[node]])
-        return Operation(kind, operands, tuple(flags), table != UNSCORED)
+        nonempty = kind == Kind.SUM and node in circuit.notes and circuit.notes[node].nonempty
+        best = circuit.start == "best" and node == circuit.root.child
+        return Operation(kind, operands, tuple(flags), table != UNSCORED, nonempty, best)
 
     outputs = [node for node in order if node in wanted]
     shape = Shape(len(inputs), tuple(map(operation, order)), tuple([number[x] for x in outputs]))

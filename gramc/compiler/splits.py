@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 
+from dataclasses import replace
+
 from gramc.adp.graphs import reachable
+from gramc.compiler.hints import Note
 from gramc.compiler.productions import EMPTY, SILENT, Emission, Production, Productions
 
 
@@ -17,12 +20,12 @@ def remove_splits(productions: Productions) -> Productions:
     for one in each branch of a multiloop.
     """
     original = productions.of
-    of = original.copy()
+    of, notes = original.copy(), productions.notes.copy()
     uses = Counter([child for own in original for each in own for child in each.children])
     uses[productions.axiom] += 1
 
     def is_linear(head: int) -> bool:
-        return head != EMPTY and all(
+        return head != EMPTY and not (notes[head].nonempty or notes[head].run) and all(
             len(each.children) == 1 and not each.emission.right and not each.after
             for each in original[head]
         )
@@ -38,14 +41,21 @@ def remove_splits(productions: Productions) -> Productions:
         return Production((left,), SILENT, split.before)
 
     def push(
-        splits: list[Production], states: list[int], through: Callable[[int], bool]
+        note: Note, splits: list[Production], states: list[int], through: Callable[[int], bool]
     ) -> list[Production]:
         done = {state: len(of) + place for place, state in enumerate(states)}
         of.extend([] for _ in states)
+        ends = [note.right if state == EMPTY else notes[state].left for state in states]
+        notes.extend(Note(note.left, end, note.layer) for end in ends)
         for split in splits:
             of[done[split.children[1]]].append(left_part(split))
         for state in filter(through, states):
             for (rest,), (emits, _, table), marks, _ in original[state]:
+                if rest == EMPTY and of[done[EMPTY]]:
+                    # Many ways to end form a chain, and not one sum of a size all its own.
+                    of.append(of[done[EMPTY]])
+                    notes.append(Note(note.left, min(notes[state].left + 1, note.right), note.layer))
+                    of[done[EMPTY]] = [Production((len(of) - 1,))]
                 emission = Emission(False, emits, table)
                 of[done[rest]].append(Production((done[state],), emission, (), marks))
         return [
@@ -60,10 +70,10 @@ def remove_splits(productions: Productions) -> Productions:
         rests = list(dict.fromkeys(split.children[1] for split in splits))
         states = reachable(rests, onward)
         if sum(state != EMPTY and not is_linear(state) for state in states) < len(rests):
-            fewer = push(splits, states, is_linear)
+            fewer = push(notes[head], splits, states, is_linear)
         elif len(rests) < len(splits):
-            fewer = push(splits, rests, lambda _: False)
+            fewer = push(notes[head], splits, rests, lambda _: False)
         else:
             continue
         of[head] = [each for each in own if each not in splits] + fewer
-    return Productions(productions.axiom, of, productions.tables)
+    return replace(productions, of=of, notes=notes)

@@ -10,6 +10,14 @@ from gramc.family.signature import COLUMNS, CONSUMING
 
 _MARKS = "(.)"
 
+# What a residue can be: in a column, or after it in a local end or an insertion. Labels are in the
+# order of an alignment's columns.
+MATCHED, LOCAL_END, INSERTED = range(KINDS := 3)
+
+
+def label(column: int, kind: int) -> int:
+    return KINDS * column + kind
+
 
 def structure_labels(grammar: Grammar, dot_bracket: Algebra) -> list[list[int]]:
     """Label each terminal with its mark under an algebra that writes structures."""
@@ -23,18 +31,15 @@ def structure_labels(grammar: Grammar, dot_bracket: Algebra) -> list[list[int]]:
 
 
 def column_labels(grammar: Grammar, semantics: Meaning) -> list[list[int]]:
-    """Label a residue in column c with 2c, and one inserted before it with 2c - 1.
-
-    A trace does not say where among deleted columns an insertion is, so there all have label 1.
-    """
+    """A trace does not place insertions among deleted columns, so it has them all in gap 0."""
 
     def labels(body: Term) -> list[int]:
         if not isinstance(body, Call):
             return []
         spelt = COLUMNS[body.function].replace("_", "")
         if spelt == INSERTION:
-            return [2 * body.columns[0] - 1 if semantics == "alignment" else 1]
-        return [2 * c for x, c in zip(spelt, body.columns, strict=False) if x in CONSUMING]
+            return [label(body.columns[0] - 1 if semantics == "alignment" else 0, INSERTED)]
+        return [label(c, MATCHED) for x, c in zip(spelt, body.columns, strict=False) if x in CONSUMING]
 
     return [labels(body) for _, body in grammar.numbered]
 
@@ -56,7 +61,7 @@ class ColumnReader:
 
     def columns(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
         """Return each residue's column from one, or zero if it is inserted."""
-        return np.where(labels % 2, 0, labels // 2).astype(np.int32)
+        return np.where(labels % KINDS == MATCHED, labels // KINDS, 0).astype(np.int32)
 
     def structure(self, labels: NDArray[np.int32]) -> str:
         columns = self.columns(labels)

@@ -8,7 +8,7 @@ from gramc.adp import WeightedGrammar
 from gramc.alphabet import Batch
 from gramc.ambiguity import Report, check_semantics
 from gramc.compiler.derivations import Deriver
-from gramc.compiler.productions import Labels
+from gramc.compiler.hints import Hints, Labels
 from gramc.compiler.program import Program
 from gramc.compiler.semirings import INSIDE
 from gramc.errors import InputError
@@ -47,7 +47,7 @@ class Folder:
         reader: ColumnReader | None = None,
         instructions: str | None = None,
     ) -> None:
-        self.deriver = Deriver(Program(weighted, instructions, labels))
+        self.deriver = Deriver(Program(weighted, instructions, Hints(labels)))
         # Only a proof lets the best parse stand for its meaning, whatever the model claims.
         self.unambiguous = ambiguity.verdict == "unambiguous"
         self.reader = reader

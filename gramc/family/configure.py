@@ -1,0 +1,42 @@
+"""Local and truncated versions of a model, as grammars."""
+
+from dataclasses import dataclass
+
+from gramc.adp import WeightedGrammar
+from gramc.compiler.hints import Hints, Note
+from gramc.family import cm2adp
+from gramc.family.ends_infernal import InfernalEnds
+from gramc.family.ends_intervals import IntervalEnds
+from gramc.family.rules import START, Base, Option, Rules
+from gramc.formats.family import Family
+
+TRUNCATIONS = ("no", "3'", "5'", "5'&3'")
+"""Which ends are missing under each of a truncated model's four start rules."""
+
+
+@dataclass(frozen=True)
+class Configured:
+    """A global model keeps its rule numbers, and gains one start rule at the end."""
+
+    weighted: WeightedGrammar
+    hints: Hints
+    base: Base
+    exits: list[tuple[int, int, float]]  # each local end's gaps and probability
+    flanks: bool  # whether residues can be inserted outside the first and last column
+
+
+def configure(family: Family, local: bool, truncated: bool) -> Configured:
+    base, rules = Base(family), Rules()
+    if not (local or truncated):
+        for head, options in base.options.items():
+            rules.add(head, Note(*base.spans.get(head, ())), options)
+        rules.add(START, Note(0, base.columns, -1), [Option((base.grammar.axiom,), 1.0)])
+        return Configured(*rules.compile_form("sum", False), base, [], True)
+    infernal = family.prototype == cm2adp.PROTOTYPE
+    ends = InfernalEnds(base, rules) if infernal else IntervalEnds(base, rules)
+    exits = ends.whole(local)
+    starts = ends.truncated(local) if truncated else [ends.local_entries()]
+    rules.add(START, Note(0, base.columns, -1), [Option((head,), 1.0) for head in starts])
+    # Infernal reports its best mode, not their sum, and its local mode has no root insertions.
+    form = rules.compile_form("best" if infernal else "sum", infernal)
+    return Configured(*form, base, exits, truncated or not infernal)
