@@ -112,7 +112,7 @@ class Data:
         model = self.scratch / model.name
         if accession in ("RF00001", "RF00177", "RF02541"):
             model.write_text(output("cmfetch", self.folder / "large" / "bac.rRNA.cm", accession))
-        else:
+        elif not model.exists():
             output("cmbuild", "-F", model, seed)
         return Family(model, seed)
 

@@ -8,11 +8,15 @@ from gramc.errors import GramcError, GrammarError, InputError, LimitError, Toolc
 if TYPE_CHECKING:
     from gramc.ambiguity import Report
     from gramc.model import Model, build, build_all, fold, load, load_all, save
+    from gramc.tasks.align import AlignOptions
+    from gramc.tasks.alignment import Alignment
     from gramc.tasks.fold import Fold
     from gramc.tasks.parse import Parse
 
 __version__ = "0.1.0"
 __all__ = [
+    "AlignOptions",
+    "Alignment",
     "Fold",
     "GramcError",
     "GrammarError",
@@ -30,7 +34,7 @@ __all__ = [
     "save",
 ]
 
-_HOMES = {"Fold": "gramc.tasks.fold", "Parse": "gramc.tasks.parse", "Report": "gramc.ambiguity"}
+_HOMES = {"AlignOptions": "gramc.tasks.align", "Alignment": "gramc.tasks.alignment", "Fold": "gramc.tasks.fold", "Parse": "gramc.tasks.parse", "Report": "gramc.ambiguity"}
 
 
 def __getattr__(name: str) -> object:

@@ -114,6 +114,13 @@ class Alphabet:
             f"{place(number, bad)}: {letter!r} is not in the {self.name} alphabet{hint}"
         )
 
+    def reverse_complement(self, batch: Batch) -> Batch:
+        """For nucleotides, whose order puts each residue opposite its complement."""
+        complements = (self.shares[:, None, ::-1] == self.shares).all(axis=2).argmax(axis=1)
+        ends = np.repeat(batch.offsets[:-1] + batch.offsets[1:] - 1, batch.lengths)
+        turned = batch.codes[ends - np.arange(len(batch.codes))]
+        return Batch(complements[turned].astype(np.uint8), batch.offsets)
+
     def texts(self, batch: Batch) -> list[str]:
         joined = self.decode(batch.codes)
         return [joined[start:end] for start, end in pairwise(batch.offsets.tolist())]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -21,10 +21,12 @@ if TYPE_CHECKING:
     from gramc.compiler.derivations import Deriver
     from gramc.compiler.program import Program
     from gramc.family.canonical import Meaning
+    from gramc.tasks.align import Aligner
+    from gramc.tasks.alignment import Alignment
     from gramc.tasks.fold import Fold, Folder
     from gramc.tasks.parse import Parse
 
-Sequences = str | Iterable[str] | Batch
+Sequences = str | Iterable[str] | Mapping[str, str] | Batch
 """One sequence or many, in any case, with T or U, degenerate codes and gaps."""
 
 ScoreAlgebra = Literal["cyk", "inside"]
@@ -40,6 +42,7 @@ class Model:
     def __init__(self, family: Family) -> None:
         self.family = family
         self._programs: dict[tuple[bool, bool], Program] = {}
+        self._aligners: dict[tuple[bool, bool], Aligner] = {}
         self._folders: dict[Meaning, Folder] = {}
 
     def __repr__(self) -> str:
@@ -143,6 +146,57 @@ class Model:
             self._folders[semantics] = family_folder(self.family, semantics)
         return self._folders[semantics]
 
+    def align(
+        self,
+        sequences: Sequences,
+        *,
+        mapali: Source | None = None,
+        mapstr: bool = False,
+        cpu: int | None = None,
+        **options: Any,
+    ) -> Alignment:
+        """Align sequences, as cmalign does. A mapping's keys name them.
+
+        `options` are the fields of `AlignOptions`. `mapali` is the model's seed, whose rows then
+        come first; with `mapstr`, the structure line is the seed's too.
+        """
+        from gramc.formats.fasta import Records
+        from gramc.tasks.align import AlignOptions
+        from gramc.tasks.align_records import add_seed, align_records
+        from gramc.tasks.alignment import Alignment
+
+        chosen, alignment = AlignOptions(**options), Alignment(self.family)
+        if mapali is not None:
+            add_seed(alignment, mapali, mapstr)
+        batch = _encode(sequences)
+        keys = sequences if isinstance(sequences, Mapping) else range(1, len(batch) + 1)
+        names = ["_".join(str(key).split()) or "_" for key in keys]
+        records = Records(names, [""] * len(names), batch)
+        align_records(alignment, self.aligner(chosen.local, chosen.trunc), [records], chosen, cpu)
+        return alignment
+
+    def aligner(self, local: bool, trunc: bool) -> Aligner:
+        from gramc.tasks.align import Aligner
+
+        if (local, trunc) not in self._aligners:
+            self._aligners[local, trunc] = Aligner(self.family, local, trunc)
+        return self._aligners[local, trunc]
+
+    def posteriors(self, sequences: Sequences, *, local: bool = False, trunc: bool = False) -> list[Floats]:
+        """Return for each sequence the exact probabilities by [residue, column from one].
+
+        Column 0 is the probability that the residue is in no column.
+        """
+        from gramc.tasks.posteriors import column_posteriors
+
+        return column_posteriors(self.aligner(local, trunc), _encode(sequences))
+
+    def expected_counts(self, sequences: Sequences) -> Floats:
+        """Return by [sequence, rule] how often a global parse uses each rule of `grammar.numbered`."""
+        from gramc.tasks.posteriors import expected_counts
+
+        return expected_counts(self.aligner(False, False), _encode(sequences))
+
     def check(self, semantics: Meaning | None = None) -> Report:
         """Prove or refute that parses differ in meaning, by default in the model's semantics."""
         from gramc.family.check import check
@@ -222,6 +276,8 @@ class Model:
 def _encode(sequences: Sequences) -> Batch:
     if isinstance(sequences, Batch):
         return sequences
+    if isinstance(sequences, Mapping):
+        sequences = sequences.values()
     return RNA.encode([sequences] if isinstance(sequences, str) else list(sequences))
 
 

@@ -17,30 +17,6 @@ INLINE void scale_phase(run *r, const gramc_phase *phase)
 #define checked_bits(r, q, value) (double)(value)
 #endif
 
-// Denormal numbers are up to a hundred times slower. Returns the mode to restore.
-INLINE uint64_t set_float_mode(uint64_t keep, uint64_t set)
-{
-    uint64_t old = 0;
-#if defined(__x86_64__)
-#define FLUSH_DENORMALS 0x8040
-    uint32_t mode;
-    __asm__ volatile("stmxcsr %0" : "=m"(mode) : : "memory");
-    old = mode;
-    mode = (uint32_t)((old & keep) | set);
-    __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory");
-#elif defined(__aarch64__)
-#define FLUSH_DENORMALS (1 << 24)
-    __asm__ volatile("mrs %0, fpcr" : "=r"(old) : : "memory");
-    __asm__ volatile("msr fpcr, %0" : : "r"((old & keep) | set) : "memory");
-#else
-#define FLUSH_DENORMALS 0
-    (void)keep, (void)set;
-#endif
-    return old;
-}
-#define flush_denormals() set_float_mode(~(uint64_t)0, FLUSH_DENORMALS)
-#define restore_float_mode(mode) set_float_mode(0, mode)
-
 INLINE int stopped(const run *r) { return __atomic_load_n(r->stop, __ATOMIC_RELAXED); }
 
 // Returns the first of the next `count` items of a job, or -1 when there is no more to do.

@@ -79,5 +79,7 @@ typedef struct {
     void (*trace)(const gramc_plan *, const gramc_tracing *, gramc_job *, void *workspace);
     // Job item k gives each lane its own modulus, and replaces it by the value at `length`.
     void (*count)(const gramc_plan *, int64_t length, gramc_job *, void *workspace);
-    void (*release)(void *);
+    // Takes a gramc_blocks, a gramc_block_job and a gramc_pool. Returns 0 if memory ran out.
+    int (*blocks)(const void *plan, void *job, void *pool);
+    void (*release)(void *); // Frees what `trace` returned, or all that a pool holds.
 } gramc_driver;

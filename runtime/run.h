@@ -30,9 +30,6 @@ typedef struct {
     strip strip;
 } run;
 
-INLINE int larger(int a, int b) { return a > b ? a : b; }
-INLINE int smaller(int a, int b) { return a < b ? a : b; }
-
 INLINE int strips(const run *r) { return r->by_length ? 1 : r->length / TAILS + 1; }
 
 // How many lengths the strips below number `s` have in all.
@@ -44,12 +41,6 @@ INLINE ptrdiff_t lengths_below(const run *r, ptrdiff_t s)
 INLINE vector *table_strip(const run *r, int table, int s)
 {
     return r->tables + table * r->table_size + lengths_below(r, s) + (s + 1) * BLOCK;
-}
-
-INLINE void fill(vector *to, ptrdiff_t count, vector value)
-{
-    for (ptrdiff_t k = 0; k < count; k++)
-        to[k] = value;
 }
 
 INLINE ptrdiff_t whole_vectors(ptrdiff_t reals) { return (reals + LANES - 1) / LANES * LANES; }

@@ -12,11 +12,6 @@
 
 #include <fenv.h>
 
-#if REAL_BYTES == 4
-#define WIDEST 126 // Normal numbers lie within 2^-WIDEST and 2^WIDEST.
-#else
-#define WIDEST 1022
-#endif
 #define TOP (WIDEST - 18)     // Leaves room to total a column.
 #define HALF (WIDEST / 2 - 1) // A table's total, so that products of two tables fit.
 #define MARGIN 13
@@ -35,14 +30,6 @@ INLINE double log_above(double x)
 
 // At least log2(2^a + 2^b).
 INLINE double sum_above(double a, double b) { return greater(a, b) + 2 / (2 + __builtin_fabs(a - b)); }
-
-INLINE real power_of_two(int exponent)
-{
-    const int64_t bits = (int64_t)(exponent + 1023) << 52;
-    double x;
-    __builtin_memcpy(&x, &bits, sizeof x);
-    return (real)x;
-}
 
 INLINE int is_source(const gramc_step *step) { return step->action < 0 && step->action != STORE; }
 

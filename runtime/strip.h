@@ -1,4 +1,4 @@
-// What a kernel sees: one strip of spans. Needs vector.h and the semiring.
+// What a kernel sees: one strip of spans. Needs the prelude.
 //
 // A span is named by its tail t, the number of residues after it, and its length d. A vector holds
 // TAILS consecutive tails of SEQUENCES sequences, and one of the two is 1: a wide layout has a
@@ -8,14 +8,8 @@
 // the previous strip. Sequences line up at their ends. Lanes whose span would start before the
 // sequence does hold values that nothing true depends on.
 
-#include "plan.h"
-
 #define SEQUENCES (WIDE ? LANES : 1)
 #define TAILS (LANES / SEQUENCES)
-
-// Codes below COMMON are looked up in a register. A pair table has those first, then all codes.
-#define COMMON 4
-#define PAIR_TABLE (COMMON * COMMON + CODES * CODES)
 
 typedef struct strip {
     int lengths; // Columns hold the lengths 0 to lengths - 1.
@@ -55,18 +49,6 @@ INLINE vector advance(vector here, const real *carried, real *carries, int place
     carries[place] = LANE(here, 0);
 #endif
     return higher;
-}
-
-INLINE vector single_score(lookup from, integers code, int uncommon)
-{
-    return uncommon && CODES > 16 ? gather(from.table, code)
-                                  : look_up(from, code, uncommon ? 16 : COMMON);
-}
-
-INLINE vector pair_score(lookup from, integers left, integers right, int uncommon)
-{
-    return uncommon ? gather(from.table + COMMON * COMMON, left + right * CODES)
-                    : look_up(from, left + right * COMMON, COMMON * COMMON);
 }
 
 // Forbids a residue to take a label outside its bounds. `code` is where the residue's code is.

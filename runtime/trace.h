@@ -4,9 +4,7 @@
 // the phases below it are run again on that span alone, keeping the carries between strips. From
 // those, each strip that the derivation enters is run once more, now keeping every node.
 
-#include <stdlib.h>
-
-enum { NODE_EMPTY, NODE_SUM, NODE_LEFT, NODE_PAIR, NODE_PEEK, NODE_ADVANCE, NODE_SPLIT };
+#include "deriving.h"
 
 // A run of marks in the derivation, which is a linked list while it is found out of order.
 typedef struct {
@@ -25,15 +23,6 @@ typedef struct {
     int32_t step, option;
 } detour;
 
-#define LIST(type) struct { type *items; int64_t size, capacity; }
-#define PUSH(t, list, ...)                                                                         \
-    do {                                                                                           \
-        if ((list).size == (list).capacity)                                                        \
-            (list).items = grown(t, (list).items, &(list).capacity, sizeof *(list).items);         \
-        if (!(t)->failed)                                                                          \
-            (list).items[(list).size++] = __VA_ARGS__;                                             \
-    } while (0)
-
 typedef struct {
     run run;
     const gramc_plan *plan;
@@ -51,24 +40,6 @@ typedef struct {
     int64_t first;        // and where its choices start.
     int32_t *end_label;   // Just after its last residue's.
 } tracer;
-
-static void *grown(tracer *t, void *items, int64_t *capacity, size_t size)
-{
-    void *moved = *capacity < 1 << 29 ? realloc(items, (size_t)(2 * *capacity + 256) * size) : NULL;
-    if (moved)
-        *capacity = 2 * *capacity + 256;
-    t->failed |= !moved;
-    return moved ? moved : items;
-}
-
-// SplitMix64, in [0, 1).
-static __attribute__((unused)) double uniform(tracer *t)
-{
-    uint64_t z = t->random += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
-}
 
 static real value_of(tracer *t, int number, int tail, int length)
 {
@@ -113,7 +84,7 @@ static real option(tracer *t, const gramc_node *node, goal g, int k)
 static int choose(tracer *t, const gramc_node *node, goal g, int options)
 {
     const real total = value_of(t, g.node, g.tail, g.length);
-    double remaining = uniform(t);
+    double remaining = uniform(&t->random);
     int chosen = 0;
     for (int k = 0; k < options && remaining >= 0; k++) {
         const double part = share(option(t, node, g, k), total);
@@ -294,8 +265,7 @@ static void trace(const gramc_plan *plan, const gramc_tracing *tracing, gramc_jo
         job->bits[number] = bits + plan->offset;
         if (!(bits > -__builtin_inf()))
             continue;
-        // Each sequence has its own stream, so that threads do not change the draws.
-        t.random = tracing->seed + (uint64_t)number * 0xd1342543de82ef95;
+        t.random = stream_for(tracing->seed, number);
         t.choices.size = t.detours.size = t.first = 0, t.route = (detour){.step = -1};
         for (int k = 0; k < tracing->draws && !t.failed && (k == 0 || next_route(&t)); k++) {
             if (tracing->labels)

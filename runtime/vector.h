@@ -81,6 +81,10 @@ INLINE vector maximum(vector a, vector b)
     vector larger;
     __asm__("vmaxps %2, %1, %0" : "=v"(larger) : "v"(a), "v"(b));
     return larger;
+#elif LANES > 1 && defined(__AVX__)
+    vector larger;
+    __asm__("vmaxpd %2, %1, %0" : "=v"(larger) : "v"(a), "v"(b));
+    return larger;
 #elif REAL_BYTES == 4 && LANES > 1 && defined(__x86_64__)
     __asm__("maxps %1, %0" : "+x"(a) : "x"(b));
     return a;
@@ -164,4 +168,13 @@ INLINE vector shift_in(vector v, real last)
     return __builtin_shuffle(v, broadcast(last), (integers){SHIFTED});
 #endif
 #endif
+}
+
+INLINE int larger(int a, int b) { return a > b ? a : b; }
+INLINE int smaller(int a, int b) { return a < b ? a : b; }
+
+INLINE void fill(vector *to, ptrdiff_t count, vector value)
+{
+    for (ptrdiff_t k = 0; k < count; k++)
+        to[k] = value;
 }

@@ -8,7 +8,7 @@ import sys
 import click
 
 import gramc
-from gramc.cli import models, sequences
+from gramc.cli import align, models, sequences
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -21,7 +21,7 @@ def cli() -> None:
     """
 
 
-for command in (*models.COMMANDS, *sequences.COMMANDS):
+for command in (*models.COMMANDS, *sequences.COMMANDS, align.align):
     cli.add_command(command)
 
 

@@ -1,8 +1,13 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import click
 
 from gramc.errors import InputError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 model_argument = click.argument("model_file", metavar="MODEL")
 sequences_argument = click.argument("sequence_file", metavar="SEQS")
@@ -18,9 +23,26 @@ cpu_option = click.option(
 MEANINGS = click.Choice(["structure", "trace", "alignment"])
 
 
-def check_paths(output: str | None, *inputs: str | None) -> None:
+def refuse_options(program: str, names: str) -> Callable[[Command], Command]:
+    """Refuse by name the options of an Infernal program that gramc does not have."""
+
+    def refuse(_: click.Context, option: click.Parameter, given: bool) -> None:
+        if given:
+            raise click.UsageError(f"gramc does not support {program}'s {option.opts[0]}")
+
+    def decorate(command: Command) -> Command:
+        for name in names.split():
+            hidden = click.option(name, is_flag=True, hidden=True, expose_value=False, callback=refuse)
+            command = hidden(command)
+        return command
+
+    return decorate
+
+
+def check_paths(outputs: str | list[str | None] | None, *inputs: str | None) -> None:
     from gramc.formats.files import refuse_overwriting
 
     if inputs.count("-") > 1:
         raise InputError("only one input can be standard input")
-    refuse_overwriting(output, filter(None, inputs))
+    named = list(filter(None, outputs if isinstance(outputs, list) else [outputs]))
+    refuse_overwriting(named, list(filter(None, inputs)))

@@ -12,14 +12,16 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gramc.compiler.toolchain import compile_libraries, find_compiler, resource_folder
 from gramc.errors import ToolchainError
+
+Value = TypeVar("Value")
 
 _EXPORTS = """
 extern const gramc_driver gramc_entry;
@@ -40,7 +42,7 @@ class Cache:
         self.compiler = find_compiler()
         program = os.stat(self.compiler[0])
         here = Path(__file__).parent
-        sources = [here / "codegen.py", here / "toolchain.py", here / "cache.py"]
+        sources = [*sorted(here.glob("*codegen.py")), here / "toolchain.py", here / "cache.py"]
         for name in ("runtime", "templates"):
             sources += sorted(resource_folder(name).glob("*.*"))
         content = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
@@ -79,6 +81,20 @@ class Cache:
                     with suppress(FileExistsError):
                         (self.folder / f"{name}.so").symlink_to(library.name)
 
+    def remembered(self, key: str, make: Callable[[], Value]) -> Value:
+        """Return what `make` returns, from this folder if it has been made before."""
+        import pickle
+
+        path = self.folder / f"{key}.pickle"
+        with suppress(FileNotFoundError):
+            value: Value = pickle.loads(path.read_bytes())
+            return value
+        value = make()
+        with suppress(ToolchainError), self._workshop() as workshop:  # A full disk only costs time.
+            (workshop / path.name).write_bytes(pickle.dumps(value))
+            self._publish(workshop / path.name)
+        return value
+
     def _publish(self, path: Path) -> None:
         with open(path, "rb") as file:
             os.fsync(file.fileno())
@@ -105,7 +121,8 @@ class Cache:
             import cffi.recompiler
 
             builder = cffi.FFI()
-            builder.cdef((resource_folder("runtime") / "plan.h").read_text() + _EXPORTS)
+            headers = (resource_folder("runtime") / name for name in ("plan.h", "block_plan.h"))
+            builder.cdef("".join(header.read_text() for header in headers) + _EXPORTS)
             builder.set_source(path.stem, None)
             with self._workshop() as workshop:
                 self._publish(Path(builder.compile(tmpdir=str(workshop))))

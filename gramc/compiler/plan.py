@@ -27,7 +27,7 @@ def code_count(alphabet: Alphabet) -> int:
     return -(-len(alphabet.letters) // 16) * 16
 
 
-def records(rows: Sequence[tuple[int, ...]]) -> NDArray[np.int32]:
+def records(rows: Sequence[Sequence[int]]) -> NDArray[np.int32]:
     return np.fromiter(chain.from_iterable(rows), np.int32).reshape(len(rows), -1)
 
 

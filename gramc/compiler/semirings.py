@@ -40,6 +40,7 @@ _ADD, _MULTIPLY = "((a) + (b))", "((a) * (b))"
 MAX_PLUS = Semiring(
     "The best parse, in bits.", 4, _MINUS_INFINITY, "0", "maximum(a, b)", "add_beside_maximum(a, b)"
 )
+MAX_PLUS_64 = MAX_PLUS._replace(bytes=8)
 ODDS_32 = Semiring(
     "The sum over parses, as float32 odds.",
     4,

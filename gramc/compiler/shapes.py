@@ -1,6 +1,7 @@
 """Shapes: groups of nodes with their identities and parameters taken out. Each has one kernel."""
 
 from collections.abc import Container
+from itertools import count
 from typing import NamedTuple
 
 from gramc.adp.graphs import components
@@ -27,6 +28,7 @@ class Shape(NamedTuple):
     inputs: int
     operations: tuple[Operation, ...]
     outputs: tuple[int, ...]
+    reversed: bool = False  # whether its data flow is turned round, to give outside values
 
     def how_many(self, kind: Kind) -> int:
         return sum(operation.kind == kind for operation in self.operations)
@@ -65,3 +67,11 @@ def instance(flow: Dataflow, group: list[int], wanted: Container[int]) -> Instan
     outputs = [node for node in order if node in wanted]
     shape = Shape(len(inputs), tuple(map(operation, order)), tuple([number[x] for x in outputs]))
     return Instance(shape, inputs, order, outputs)
+
+
+def places(shape: Shape) -> list[int]:
+    """Number the values that outlast a banded step from zero up, and the others from -1 down."""
+    kept = range(shape.inputs) if shape.reversed else shape.outputs
+    others = count()
+    values = range(shape.inputs + len(shape.operations))
+    return [kept.index(k) if k in kept else ~next(others) for k in values]

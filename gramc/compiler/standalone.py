@@ -20,7 +20,7 @@ _ALGEBRAS = {
     "cyk": {"cyk_32": MAX_PLUS},
     "inside": {"inside_32": ODDS_32, "inside_64": ODDS_64, "inside_log": LOG_SUM},
 }
-_HEADERS = ("batch", "logspace", "phases", "plan", "run", "scaling", "split", "strip", "vector")
+_HEADERS = "batch floats logspace phases plan run scaling scores split strip vector"
 
 
 def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
@@ -68,6 +68,8 @@ def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
                 vector_bytes=None,
                 wide=False,
                 constrained=False,
+                blocks=False,
+                positional=False,
                 codes=lowered.codes,
                 kernels=kernels,
                 reals={key: _literals(np.ravel(values)) for key, values in reals.items()},
@@ -89,7 +91,7 @@ def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
         "Makefile",
         render("standalone/Makefile", sources=[f"{x}.c" for x in ("main", *semirings)]),
     )
-    for header in _HEADERS:
+    for header in _HEADERS.split():
         yield f"{header}.h", (resource_folder("runtime") / f"{header}.h").read_text()
 
 

@@ -11,7 +11,7 @@ from gramc.compiler.shapes import Shape
 from gramc.compiler.toolchain import resource_folder
 from gramc.errors import ToolchainError
 
-Task = Literal["score", "trace", "count"]
+Task = Literal["score", "trace", "count", "blocks"]
 
 
 class InstructionSet(NamedTuple):
@@ -57,6 +57,8 @@ class Target(NamedTuple):
     wide: bool  # a sequence in each lane, or else one sequence across the lanes
     codes: int
     constrained: bool = False  # whether residues may take only some labels
+    blocks: bool = False  # whether spans are laid out in banded blocks, and not in strips
+    positional: bool = False  # whether scores go by label and position, and not by residue
 
     @property
     def lanes(self) -> int:
@@ -95,7 +97,14 @@ def _kernel(cache: Cache, name: str) -> Any:
 def _build(
     cache: Cache, target: Target, shapes: dict[str, Shape], drivers: dict[str, Task]
 ) -> None:
-    from gramc.compiler.codegen import render, write_kernel  # Jinja is slow to import.
+    # Jinja is slow to import.
+    from gramc.compiler.block_codegen import write_block_kernel
+    from gramc.compiler.codegen import render, write_kernel
+
+    def write(name: str) -> object:
+        if target.blocks:
+            return write_block_kernel(name, shapes[name], target.positional)
+        return write_kernel(name, shapes[name], target.constrained)
 
     sources: dict[tuple[str, ...], str] = {
         (name,): render("driver.c", task=task, **target.context) for name, task in drivers.items()
@@ -103,6 +112,6 @@ def _build(
     # Two compilers share the kernels of a new model; more would spend their time starting up.
     names = sorted(shapes, key=lambda name: len(shapes[name].operations))
     for share in filter(None, (names[::2], names[1::2]) if len(names) > 8 else (names,)):
-        kernels = [write_kernel(name, shapes[name], target.constrained) for name in share]
+        kernels = list(map(write, share))
         sources[tuple(share)] = render("kernels.c", kernels=kernels, **target.context)
     cache.build(sources, target.instructions.flags)

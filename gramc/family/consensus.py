@@ -78,3 +78,25 @@ def parse(structure: str) -> Call:
         else:
             rest[i] = Call("pair", (LEFT, rest[i + 1], RIGHT, rest[j + 1]), (i + 1, j + 1))
     return rest[0]
+
+
+def wuss(structure: str) -> str:
+    """Return a structure in full WUSS, as Infernal writes it. Pseudoknot letters stay."""
+    marks = list(structure)
+    # For each open loop: its first column, its unpaired columns, and the level of each helix in it.
+    loops: list[tuple[int, list[int], list[int]]] = [(-1, [], [])]
+    for column, partner in enumerate(partners(structure)):
+        if partner is None:
+            loops[-1][1].append(column)
+        elif column < partner:
+            loops.append((column, [], []))
+        else:
+            left, unpaired, levels = loops.pop()
+            level = min(max(levels, default=0) + (len(levels) > 1), 3)
+            marks[left], marks[column] = "<([{"[level], ">)]}"[level]
+            loops[-1][2].append(level)
+            for each in unpaired:
+                marks[each] = "_-,"[min(len(levels), 2)]
+    for each in loops[0][1]:
+        marks[each] = ":"
+    return "".join(old if old.isalpha() else new for old, new in zip(structure, marks, strict=True))

@@ -44,6 +44,11 @@ class InfernalEnds:
             expected = {"bif": 2, "nil": 0}.get(node.function, 1)
             if len(onward) != expected or min(onward, default=len(self.nodes)) < node.number:
                 raise base.unsuitable("its nodes do not form a tree")
+        # A local end's residues are shown where the last branch below it ends.
+        self.shown_at: dict[int, int] = {}
+        for node in reversed(self.nodes):
+            below = [self.shown_at[child.number] for child in node.children]
+            self.shown_at[node.number] = max(below, default=self.spans[node.number][0])
         self.entered = [node for node in self.nodes if node.function in _ENTERED]
         self.exit_probability = 0.0
         self.exiting: set[Nonterminal] = set()
@@ -75,7 +80,7 @@ class InfernalEnds:
         if state not in self.exiting:
             return options
         note = Note(*self.spans[node.children[0].number], self._note(node, state, mode).layer)
-        end = self.rules.local_end(variant(state, f"EL{mode}"), note, self.base)
+        end = self.rules.local_end(variant(state, f"EL{mode}"), note, self.shown_at[node.number], self.base)
         items = tuple([x if isinstance(x, int) else end for x in options[0].items])
         scale = 1 / (1 + self.exit_probability)
         return [

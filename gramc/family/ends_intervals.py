@@ -32,7 +32,7 @@ class IntervalEnds:
         pairs = [(i, j) for i, j in enumerate(self.partners) if local and j and i + 1 < j]
         leaving = base.setting("PEND") / (len(pairs) or 1)
         ends = {
-            label(i + 1, MATCHED): self.rules.local_end(Nonterminal("EL", i + 1), Note(i + 1, j), base)
+            label(i + 1, MATCHED): self.rules.local_end(Nonterminal("EL", i + 1), Note(i + 1, j), j, base)
             for i, j in pairs
         }
         for head in base.order:

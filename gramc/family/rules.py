@@ -146,9 +146,9 @@ class Rules:
         self.options[head], self.notes[head] = list(options), note
         return head
 
-    def local_end(self, head: Nonterminal, note: Note, base: Base) -> Nonterminal:
-        """Add a nonterminal for any residues in place of the interval that `note` gives."""
-        residue = Option((label(note.right, LOCAL_END), head), 2 ** base.setting("ELSELF"))
+    def local_end(self, head: Nonterminal, note: Note, gap: int, base: Base) -> Nonterminal:
+        """Add a nonterminal for any residues in place of the interval of `note`, shown at `gap`."""
+        residue = Option((label(gap, LOCAL_END), head), 2 ** base.setting("ELSELF"))
         return self.add(head, note._replace(run=True, nonempty=False), [residue, Option((), 1.0)])
 
     def compile_form(

@@ -4,9 +4,10 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import product
 from typing import Any, BinaryIO, TextIO
 
 from xopen import xopen
@@ -57,10 +58,11 @@ def excerpt(text: str) -> str:
     return repr(text.lstrip().partition("\n")[0][:40])
 
 
-def refuse_overwriting(output: Path | None, inputs: Iterable[Path]) -> None:
-    if output is None or output == "-" or not os.path.isfile(output):
-        return
-    for path in inputs:
+def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    files = [os.path.realpath(x) for x in outputs if x != "-" and not _is_stream(x)]
+    if len(set(files)) < len(files):
+        raise InputError("two outputs name the same file")
+    for output, path in product(filter(os.path.isfile, outputs), inputs):
         with suppress(OSError):
             status = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
             if os.path.samestat(status, os.stat(output)):

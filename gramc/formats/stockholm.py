@@ -21,6 +21,7 @@ class Alignment:
     source: str
     lines: dict[str, int]  # the line that first gives each feature and column tag
     first_line: int | None = None
+    names: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -113,4 +114,5 @@ def _checked(
         source=source,
         lines={tag: track.lines[0] for tag, track in (features | columns).items()},
         first_line=first_line,
+        names=[name for name, _ in rows],
     )

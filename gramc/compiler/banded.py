@@ -1,0 +1,138 @@
+"""A grammar compiled for banded blocks: inside, outside, posteriors and labelled derivations."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramc.alphabet import Batch, Floats, Integers
+from gramc.compiler.block_schedule import BlockPlan
+from gramc.compiler.cache import default_cache
+from gramc.compiler.plan import Fields, Struct
+from gramc.compiler.program import Loaded
+from gramc.compiler.semirings import LOG_SUM, MAX_PLUS_64, ODDS_64, Semiring
+from gramc.compiler.targets import Target, instruction_set, load
+from gramc.compiler.threads import fitting_threads
+
+SUMS = (ODDS_64, LOG_SUM)
+BEST = (MAX_PLUS_64,)
+
+
+class Task(IntEnum):
+    """As `gramc_block_task` in runtime/block_plan.h."""
+
+    MEASURE = 0
+    SCORE = 1
+    BANDS = 2
+    OUTSIDE = 3
+    TRACE = 4
+
+
+def least_bytes(sizes: Integers) -> Integers:
+    """Return what a measured sequence needs if it recomputes: some steps, and its posteriors."""
+    return np.asarray(8 * sizes[:, 1] + 8 * sizes[:, 2])
+
+
+class Worker(threading.local):
+    """Each thread's pool of memory, and a flag that stops all their jobs."""
+
+    def __init__(self, stop: NDArray[np.int32]) -> None:
+        self.stop = stop
+        self.pool: Any = None
+
+
+@dataclass
+class Job:
+    """The arrays of a `gramc_block_job` that last from one task to the next."""
+
+    batch: Batch
+    gaps: int
+    worker: Worker
+    budget: int
+    bands: NDArray[np.int32] = field(init=False)
+    banded: NDArray[np.bool_] = field(init=False)
+    modes: NDArray[np.int32] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.bands = np.zeros((len(self.batch), self.gaps, 2), np.int32)
+        self.banded = np.zeros(len(self.batch), bool)
+        self.modes = np.full(len(self.batch), -1, np.int32)
+
+
+class Banded:
+    """Calls run on the calling thread, with the interpreter's lock released."""
+
+    def __init__(self, plan: BlockPlan, instructions: str | None = None) -> None:
+        self.plan, self.instructions = plan, instruction_set(instructions)
+        self.ffi = default_cache().ffi
+        self._loaded: dict[Target, Loaded] = {}
+        self._loading = threading.Lock()
+
+    def run(
+        self,
+        task: Task,
+        semirings: Sequence[Semiring],
+        job: Job,
+        order: Integers,
+        positional: bool = False,
+        **more: Any,
+    ) -> Floats:
+        """Do a task for the sequences in `order`, each in the first semiring that can vouch for it.
+
+        Return bits by sequence. If `positional`, residues score their posteriors, and rules nothing.
+        """
+        bits, modes = np.full(len(job.batch), np.nan), job.modes.copy()
+        for semiring in semirings:
+            if len(order) and (positional or self.plan.parameters.fit(semiring)):
+                driver, plan = self._load(semiring, positional)
+                if job.worker.pool is None:
+                    job.worker.pool = self.ffi.gc(self.ffi.new("gramc_pool *"), driver.release)
+                # A semiring that gave up may have left some results.
+                job.modes[order] = modes[order]
+                if "counts" in more:
+                    more["counts"][:] = 0
+                fields: Fields = {
+                    **{key: vars(job)[key] for key in ("bands", "banded", "modes", "budget")},
+                    **vars(job.batch),
+                    **{"task": task, "order": order, "count": len(order), "bits": bits},
+                    **{"stop": job.worker.stop, **more},
+                }
+                described = Struct(self.ffi, "gramc_block_job", fields)
+                if not driver.blocks(plan.pointer, described.pointer, job.worker.pool):
+                    raise MemoryError
+                order = order[np.isnan(bits[order])] if task != Task.MEASURE else order[:0]
+        return bits
+
+    def measure(self, job: Job, order: Integers) -> Integers:
+        """Return by sequence the bytes of all its blocks, of the largest, and its posteriors."""
+        sizes = np.zeros((len(job.batch), 3), np.int64)
+        self.run(Task.MEASURE, SUMS, job, order, sizes=sizes)
+        return sizes
+
+    def checked_sizes(self, job: Job, order: Integers) -> Integers:
+        """Measure, and refuse a job whose memory would not fit."""
+        sizes = self.measure(job, order)
+        fitting_threads(1, int(least_bytes(sizes).max()), "this sequence")
+        return sizes
+
+    def rule_counts(self, by_edge: Floats) -> Floats:
+        edges, rules = self.plan.marks.T
+        return np.asarray(np.bincount(rules, by_edge[edges], self.plan.rules), dtype=float)
+
+    def _load(self, semiring: Semiring, positional: bool) -> Loaded:
+        plan = self.plan
+        target = Target(semiring, self.instructions, False, plan.codes, False, True, positional)
+        with self._loading:
+            if target not in self._loaded:
+                # Only sums have outside values.
+                both = [(x, x._replace(reversed=bool(semiring.share))) for x in plan.shapes]
+                driver, kernels = load(target, "blocks", [x for pair in both for x in pair])
+                table = self.ffi.new("gramc_kernel[]", [kernels[x] for pair in both for x in pair])
+                fields = plan.fields | plan.parameters.fields(semiring)
+                fields["edge_weights"] = semiring.values(plan.edge_bits * (not positional))
+                self._loaded[target] = Loaded(driver, Struct(self.ffi, "gramc_blocks", fields, kernels=table))
+        return self._loaded[target]

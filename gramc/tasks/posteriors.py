@@ -1,0 +1,40 @@
+"""What Outside gives: exact posteriors of residues, and expected counts of rules."""
+
+import numpy as np
+
+from gramc.alphabet import Batch, Floats
+from gramc.compiler.banded import SUMS, Task
+from gramc.family.labels import KINDS, MATCHED
+from gramc.tasks.align import Aligner
+
+
+def column_posteriors(aligner: Aligner, batch: Batch) -> list[Floats]:
+    model, only = aligner.model, np.zeros(1, np.int64)
+    found = []
+    for number, length in enumerate(batch.lengths.tolist()):
+        job = aligner.job(batch.slice(number, number + 1))
+        flat = np.zeros(model.checked_sizes(job, only)[0, 2])
+        ranges = np.zeros((int(model.plan.fields["labels"]), 2), np.int32)
+        model.run(Task.OUTSIDE, SUMS, job, only, posteriors=flat, posterior_offsets=only, ranges=ranges)
+        first, count = ranges.T
+        labels = np.repeat(np.arange(len(ranges)), count)
+        positions = np.arange(len(flat)) - np.repeat(np.cumsum(count) - count - first, count)
+        columns = np.where(labels % KINDS == MATCHED, labels // KINDS, 0)
+        real = (positions >= 0) & (positions < length)
+        width = aligner.columns + 1
+        totals = np.bincount((positions * width + columns)[real], flat[real], length * width)
+        found.append(np.asarray(totals, dtype=float).reshape(length, width))
+    return found
+
+
+def expected_counts(aligner: Aligner, batch: Batch) -> Floats:
+    """For a global model, whose last rule is the start rule that configuring added."""
+    model, only = aligner.model, np.zeros(1, np.int64)
+    counts = np.zeros((len(batch), model.plan.rules - 1))
+    for number in range(len(batch)):
+        job = aligner.job(batch.slice(number, number + 1))
+        model.checked_sizes(job, only)
+        by_edge = np.zeros(len(model.plan.edge_bits))
+        model.run(Task.OUTSIDE, SUMS, job, only, counts=by_edge)
+        counts[number] = model.rule_counts(by_edge)[:-1]
+    return counts

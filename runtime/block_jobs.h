@@ -1,0 +1,156 @@
+// Banded jobs: inside values going up, then outside values or a derivation coming down, within a
+// budget of memory. Needs block.h.
+
+#include "block_state.h"
+#include "block_inside.h"
+#include "block_trace.h"
+#ifdef share
+#include "block_outside.h"
+#else
+#define run_outside(q, s) (void)0
+#endif
+
+#define MOST_SEGMENTS 64
+
+// Computes steps first to end, keeping only the outputs that steps from `end` on will read.
+static void pass_through(sequence *q, int first, int end)
+{
+    const gramc_blocks *plan = q->plan;
+    for (int s = first; s < end && !halted(q); s++) {
+        run_inside(q, s);
+        give_back(q, &q->steps[s].inside.rest);
+        for (int k = 0; k < plan->steps[s].inputs; k++) {
+            const int source = slots_of(q, s)[k].source < 0 ? -1 : plan->slots[slots_of(q, s)[k].source].step;
+            if (source >= first && plan->steps[source].last_reader == s)
+                forget(q, &q->steps[source].inside);
+        }
+    }
+}
+
+// Reads the root's value. Returns whether there is anything more to do.
+static int report(sequence *q)
+{
+    const int s = q->plan->step_count - 1;
+    const step_state *root = q->steps + s;
+    const real value = root->inside.kept ? cell(root->inside.kept, root->at, 0, q->length) : NONE;
+    q->bits = TO_BITS(value) + (value > NONE ? root->inside.scale : 0);
+    // Odds of zero may have underflowed.
+    q->unsure |= !(q->bits < __builtin_inf()) || (SCALED && value == NONE);
+    q->job->bits[q->number] = q->bits + q->plan->offset;
+    return value > NONE && !q->unsure && q->job->task != GRAMC_SCORE;
+}
+
+// Visits steps end - 1 down to first, each with its inside values at hand. If they do not fit the
+// budget, they are cut into segments, each of which is computed again from the outputs of the ones
+// before. Returns whether the earlier steps are still to be visited.
+static int sweep(sequence *q, int first, int end, int64_t largest)
+{
+    const int64_t budget = q->job->budget, before = q->steps[first].bytes_before;
+    const int64_t bytes = q->steps[end].bytes_before - before;
+    const int64_t room = budget - q->pool->busy > budget / 4 ? budget - q->pool->busy : budget / 4;
+    int going = 1;
+    if (bytes <= room || end - first == 1) {
+        for (int s = first; s < end && !halted(q); s++)
+            run_inside(q, s);
+        going = !halted(q) && (end < q->plan->step_count || report(q));
+        for (int s = end - 1; s >= first; forget(q, &q->steps[s--].inside)) {
+            if (going && q->job->task == GRAMC_TRACE)
+                run_trace(q, s);
+            else if (going)
+                run_outside(q, s);
+            going &= !halted(q);
+        }
+        return going;
+    }
+    // What crosses a cut is a few steps' outputs, and all the cuts together must fit as well.
+    const int64_t wanted = 2 * bytes / room + 1, affordable = room / (2 * largest);
+    const int64_t allowed = wanted < affordable ? wanted : affordable;
+    const int segments = allowed > MOST_SEGMENTS ? MOST_SEGMENTS : larger(2, (int)allowed);
+    int cuts[MOST_SEGMENTS + 1] = {first}, count = 1;
+    for (int s = first + 1; s < end && count < segments; s++)
+        if (q->steps[s].bytes_before - before >= bytes / segments * count || (s == end - 1 && count == 1))
+            cuts[count++] = s;
+    cuts[count] = end;
+    for (int k = 0; k + 1 < count; k++)
+        pass_through(q, cuts[k], cuts[k + 1]);
+    for (int k = count - 1; k >= 0; k--) {
+        for (int s = cuts[k]; s < cuts[k + 1]; s++)
+            forget(q, &q->steps[s].inside);
+        going = going && sweep(q, cuts[k], cuts[k + 1], largest);
+    }
+    return going;
+}
+
+// Turns the starts and ends of runs into posteriors, or else posteriors into running totals.
+static void total_runs(sequence *q, int from_ends)
+{
+    real *runs = q->by_label[0], sum = 0;
+    for (int p = 0; p <= q->length; p++) {
+        if (from_ends)
+            sum += runs[p] - q->run_totals[p], runs[p] = sum > 0 ? sum : 0;
+        else
+            q->run_totals[p] = sum, sum += runs[p];
+    }
+}
+
+static void run_sequence(sequence *q, vector *positions, int padded)
+{
+    const gramc_blocks *plan = q->plan;
+    gramc_block_job *job = q->job;
+    int32_t *bands = job->bands + 2 * q->number * plan->gaps;
+    fill(positions, 2 * padded, broadcast(0));
+    q->codes = (integer *)(positions + 1), q->run_totals = (real *)(positions + padded + 1);
+    for (int p = 0; p < q->length; p++)
+        q->codes[p] = job->codes[job->offsets[q->number] + p];
+
+    const int64_t largest = place_steps(q, job->task != GRAMC_BANDS && job->banded[q->number] ? bands : NULL);
+    if (job->task == GRAMC_MEASURE) {
+        int64_t *sizes = job->sizes + 3 * q->number;
+        sizes[0] = q->steps[plan->step_count].bytes_before, sizes[1] = largest, sizes[2] = place_labels(q, NULL);
+        return;
+    }
+    if (job->posteriors) {
+        real *own = job->posteriors + job->posterior_offsets[q->number];
+        const int64_t size = place_labels(q, own);
+        if (job->task == GRAMC_OUTSIDE)
+            __builtin_memset(own, 0, (size_t)size * sizeof(real));
+        else
+            total_runs(q, 0);
+    }
+    for (int gap = 0; job->task == GRAMC_BANDS && gap < plan->gaps; gap++)
+        bands[2 * gap] = q->length + 1, bands[2 * gap + 1] = -1;
+
+    q->unsure = 0, q->goals.size = 0;
+    q->random = stream_for(job->seed, job->first_number + q->number);
+    sweep(q, 0, plan->step_count, largest);
+    for (int s = 0; s < plan->step_count; s++)
+        forget(q, &q->steps[s].outside);
+    if (job->posteriors && job->task == GRAMC_OUTSIDE)
+        total_runs(q, 1);
+    if (q->unsure)
+        job->bits[q->number] = __builtin_nan("");
+}
+
+static int run_blocks(const void *any_plan, void *any_job, void *pool)
+{
+    const uint64_t mode = flush_denormals();
+    const gramc_blocks *plan = any_plan;
+    gramc_block_job *job = any_job;
+    sequence q = {.plan = plan, .job = job, .pool = pool};
+    q.steps = malloc(((size_t)plan->step_count + 1) * sizeof *q.steps);
+    q.by_label = malloc((size_t)plan->labels * sizeof *q.by_label);
+    q.ranges = job->ranges ? job->ranges : malloc((size_t)plan->labels * 2 * sizeof *q.ranges);
+    q.failed = !q.steps || !q.by_label || !q.ranges;
+    for (int64_t item = 0; item < job->count && !halted(&q); item++) {
+        q.number = job->order[item];
+        q.length = (int)(job->offsets[q.number + 1] - job->offsets[q.number]);
+        const int padded = q.length / LANES + 3;
+        vector *positions = take_vectors(&q, 2 * padded);
+        if (positions)
+            run_sequence(&q, positions, padded);
+        give_back(&q, &positions);
+    }
+    free(q.steps), free(q.by_label), free(q.goals.items), free(job->ranges ? NULL : q.ranges);
+    restore_float_mode(mode);
+    return !q.failed;
+}

@@ -1,0 +1,248 @@
+// One step's outside values, and what they give with its inside values. Needs block_inside.h.
+//
+// Outside values are divided by the total, so their product with inside values is a probability.
+// A step keeps its inputs' shares until the steps that made those inputs collect them.
+
+// Values vanish 2^1022 below their step's scale. That is harmless unless the two scales together
+// put such a value near the total.
+#define SAFE_SCALE 850
+
+INLINE vector probability(vector inside, vector outside, vector factor)
+{
+#if SCALED
+    return inside * outside * factor;
+#else
+    (void)factor;
+    vector bits = inside + outside;
+    EACH_LANE(l) LANE(bits, l) = __builtin_exp2(LANE(bits, l));
+    return bits;
+#endif
+}
+
+INLINE real total_of(vector v)
+{
+#if LANES > 1
+    _Pragma("GCC unroll 4") for (int by = LANES / 2; by > 0; by /= 2) v += moved(v, -by, v);
+#endif
+    return LANE(v, 0);
+}
+
+INLINE vector *outside_block(const sequence *q, int s, int k)
+{
+    const step_state *state = q->steps + s;
+    const int inputs = q->plan->steps[s].inputs;
+    return k < inputs ? state->outside.kept + k * area(state->at) : state->outside.rest + (k - inputs) * area(state->at);
+}
+
+// What a reader has left for the slot that it copies. A split's shares lie as its operands do.
+static const vector *share_of(const sequence *q, int reader, rectangle *at)
+{
+    const gramc_block_slot *slots = q->plan->slots;
+    const int s = slots[reader].step, k = reader - q->plan->steps[s].first_slot;
+    *at = q->steps[s].at;
+    if (q->plan->steps[s].kernel >= 0)
+        return outside_block(q, s, k);
+    const rectangle left = q->steps[slots[slots_of(q, s)[0].source].step].at;
+    const rectangle right = q->steps[slots[slots_of(q, s)[1].source].step].at;
+    *at = k ? (rectangle){right.first_row, right.rows, at->first_column, at->vectors} : left;
+    return q->steps[s].outside.kept + k * area(left);
+}
+
+// The scale of a share. A split's has that of the other operand too.
+INLINE int scale_of(const sequence *q, int reader)
+{
+    const gramc_block_slot *slots = q->plan->slots;
+    const int s = slots[reader].step, k = reader - q->plan->steps[s].first_slot;
+    if (q->plan->steps[s].kernel >= 0)
+        return q->steps[s].outside.scale;
+    return q->steps[s].outside.scale + q->steps[s].operand_scales[!k];
+}
+
+// Sums the shares of each output into its block. Returns 0 if there are none.
+static int collect_shares(sequence *q, int s)
+{
+    const gramc_blocks *plan = q->plan;
+    const gramc_block_step *step = plan->steps + s;
+    const gramc_block_slot *slots = slots_of(q, s);
+    step_state *state = q->steps + s;
+    values *own = &state->outside;
+    const int is_root = s == plan->step_count - 1;
+    own->scale = is_root ? SCALED * -(int)q->bits : ABSENT;
+    for (int r = slots[step->inputs].first_reader; r < slots[step->slots].first_reader; r++) {
+        const values *from = &q->steps[plan->slots[plan->readers[r]].step].outside;
+        if (from->kept)
+            own->scale = larger(own->scale, scale_of(q, plan->readers[r]) + from->top);
+    }
+    if (own->scale == ABSENT || !(own->rest = take_vectors(q, (step->slots - step->inputs) * area(state->at))))
+        return 0;
+    for (int k = step->inputs; k < step->slots; k++) {
+        vector *to = outside_block(q, s, k);
+        int shares = 0;
+        for (int r = slots[k].first_reader; r < slots[k + 1].first_reader; r++) {
+            if (!q->steps[plan->slots[plan->readers[r]].step].outside.kept)
+                continue;
+            rectangle at;
+            const vector *from = share_of(q, plan->readers[r], &at);
+            const vector factor = rescaling(scale_of(q, plan->readers[r]) - own->scale);
+            if (shares++)
+                window(to, state->at, from, at, factor, 1);
+            else
+                window(to, state->at, from, at, factor, 0);
+        }
+        if (!shares && slots[k].place >= 0)
+            fill(to, area(state->at), ZERO);
+        if (is_root)
+            LANE(*to, LANES - 1) = FROM_BITS(-q->bits - own->scale);
+    }
+    q->unsure |= own->scale + state->inside.scale > SAFE_SCALE;
+    return 1;
+}
+
+static void split_outside(sequence *q, int s)
+{
+    step_state *state = q->steps + s;
+    const rectangle at = state->at, right_at = q->steps[q->plan->slots[slots_of(q, s)[1].source].step].at;
+    operands o;
+    if (!fetch_operands(q, s, &o))
+        return;
+    const ptrdiff_t size = area(o.left_at) + (ptrdiff_t)right_at.rows * at.vectors;
+    vector *shares = state->outside.kept = take_vectors(q, size), top = ZERO;
+    if (shares) {
+        fill(shares, size, ZERO);
+        EACH_LEFT_PART(o, at) {
+            const vector one = times(broadcast(o.left[left]), broadcast(o.left_factor));
+            const vector *other = o.right + (k - o.right_at.first_row) * at.vectors;
+            vector *right = shares + area(o.left_at) + (k - right_at.first_row) * at.vectors, sum = ZERO;
+            EACH_END(at, k) {
+                right[v] = plus(right[v], times(one, state->outside.rest[row + v]));
+                sum = plus(sum, times(other[v], state->outside.rest[row + v]));
+            }
+            _Pragma("GCC unroll 4") for (int by = LANES / 2; by > 0; by /= 2) sum = plus(sum, moved(sum, -by, ZERO));
+            ((real *)shares)[left] = LANE(sum, 0);
+        }
+        for (ptrdiff_t k = 0; k < size; k++)
+            top = maximum(top, shares[k]);
+        state->operand_scales[0] = o.left_scale, state->operand_scales[1] = o.right_scale;
+        settle(q, &state->outside, top);
+    }
+    give_back(q, &o.right);
+}
+
+// Adds the probabilities of a slot's spans to those of their starts and their ends, either of which
+// may be null. Returns their total.
+INLINE real add_by_position(rectangle at, const vector *inside, const vector *outside, vector factor,
+                            real *starts, real *ends)
+{
+    vector all = broadcast(0);
+    for (int v = 0; ends && v < at.vectors; v++) {
+        vector sum = load(ends + at.first_column + v * LANES);
+        for (ptrdiff_t k = v; k < area(at); k += at.vectors)
+            sum += probability(inside[k], outside[k], factor);
+        COPY(ends + at.first_column + v * LANES, &sum);
+    }
+    for (int row = 0; (starts || !ends) && row < at.rows; row++) {
+        vector sum = broadcast(0);
+        for (ptrdiff_t k = (ptrdiff_t)row * at.vectors; k < (row + 1) * (ptrdiff_t)at.vectors; k++)
+            sum += probability(inside[k], outside[k], factor);
+        if (starts)
+            starts[at.first_row + row] += total_of(sum);
+        all += sum;
+    }
+    return total_of(all);
+}
+
+// A run's posterior on a residue is the probability that it has started, less that it has ended.
+static void add_posteriors(sequence *q, int s, vector factor)
+{
+    const step_state *state = q->steps + s;
+    for (int k = 0; k < q->plan->steps[s].slots; k++) {
+        const gramc_block_slot *slot = slots_of(q, s) + k;
+        real *starts = slot->left_label < 0 ? NULL : q->by_label[slot->left_label];
+        real *ends = slot->right_label < 0 ? NULL : q->by_label[slot->right_label];
+        if (slot->kind < 0 && slot->source < 0 && q->plan->runs[~slot->source].label >= 0)
+            starts = q->by_label[0], ends = q->run_totals;
+        if (starts || ends)
+            add_by_position(state->at, inside_block(state, slot), outside_block(q, s, k), factor, starts, ends);
+    }
+}
+
+static void add_counts(sequence *q, int s, vector factor)
+{
+    const gramc_blocks *plan = q->plan;
+    const step_state *state = q->steps + s;
+    const gramc_block_slot *slots = slots_of(q, s);
+    for (int k = plan->steps[s].inputs; k < plan->steps[s].slots; k++)
+        for (int e = slots[k].first_edge; e < slots[k + 1].first_edge; e++) {
+            const int is_sum = slots[k].kind == NODE_SUM;
+            const vector *inside = inside_block(state, slots + (is_sum ? plan->operands[e] : k));
+            const real weight = is_sum ? plan->edge_weights[e] : LANE(ONE, 0);
+            q->job->counts[e] += (SCALED ? weight : __builtin_exp2(weight)) *
+                                 add_by_position(state->at, inside, outside_block(q, s, k), factor, NULL, NULL);
+        }
+}
+
+// The band of a step's gap: where its marked slots end, but for tails of tau / 2.
+static void find_band(sequence *q, int s, vector factor)
+{
+    const step_state *state = q->steps + s;
+    const rectangle at = state->at;
+    vector *memory = take_vectors(q, at.vectors);
+    if (!memory)
+        return;
+    real *ends = (real *)memory - at.first_column;
+    fill(memory, at.vectors, broadcast(0));
+    for (int k = q->plan->steps[s].inputs; k < q->plan->steps[s].slots; k++) {
+        const vector *inside = inside_block(state, slots_of(q, s) + k), *outside = outside_block(q, s, k);
+        for (int row = 0; slots_of(q, s)[k].marked && row < at.rows; row++)
+            for (int v = 0; v < at.vectors; v++)
+                memory[v] += probability(*inside++, *outside++, factor);
+    }
+    int32_t *band = q->job->bands + 2 * (q->number * q->plan->gaps + q->plan->steps[s].marked_gap);
+    for (int side = 0; side < 2; side++) {
+        const int step = side ? -1 : 1, stop = side ? at.first_column - 1 : at.first_column + columns(at);
+        int j = side ? at.first_column + columns(at) - 1 : at.first_column;
+        real room = q->job->tau / 2;
+        for (real whole; j != stop && (whole = total_of(memory[(j - at.first_column) / LANES])) <= room; j += step * LANES)
+            room -= whole;
+        while (j != stop && (room -= ends[j]) >= 0)
+            j += step;
+        band[side] = side ? smaller(j, q->length) : larger(j, 0);
+    }
+    give_back(q, &memory);
+}
+
+static void run_outside(sequence *q, int s)
+{
+    const gramc_blocks *plan = q->plan;
+    const gramc_block_step *step = plan->steps + s;
+    step_state *state = q->steps + s;
+    values *own = &state->outside;
+    if (state->inside.kept && collect_shares(q, s)) {
+        const vector factor = rescaling(own->scale + state->inside.scale);
+        if (step->kernel < 0) {
+            if (q->job->counts)
+                add_counts(q, s, factor);
+            split_outside(q, s);
+        } else if ((own->kept = take_vectors(q, step->inputs * area(state->at)))) {
+            const vector top = call_kernel(q, s, own, 1);
+            for (int k = 0; plan->best_mode && s == plan->step_count - 1 && k < step->inputs; k++)
+                if (k != q->job->modes[q->number])
+                    fill(outside_block(q, s, k), area(state->at), ZERO);
+            if (q->job->posteriors)
+                add_posteriors(q, s, factor);
+            if (q->job->counts)
+                add_counts(q, s, factor);
+            if (q->job->task == GRAMC_BANDS && step->marked_gap >= 0)
+                find_band(q, s, factor);
+            settle(q, own, top);
+        }
+    }
+    give_back(q, &own->rest);
+    // A reader's shares are done with once its earliest source has had them.
+    const gramc_block_slot *slots = slots_of(q, s);
+    for (int r = slots[0].first_reader; r < slots[step->slots].first_reader; r++)
+        if (plan->steps[plan->slots[plan->readers[r]].step].first_source == s)
+            forget(q, &q->steps[plan->slots[plan->readers[r]].step].outside);
+    if (step->first_source == s)
+        forget(q, own);
+}

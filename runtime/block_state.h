@@ -1,0 +1,193 @@
+// One sequence's blocks: where they lie, and their memory. Needs block.h.
+
+#include "deriving.h"
+
+#define ABSENT (-(1 << 28))
+
+// A step's inside or outside values. With odds, they leave out 2^scale, and the kept ones are below
+// 2^top. `kept` is null if they are all zero.
+typedef struct {
+    vector *kept, *rest;
+    int scale, top;
+} values;
+
+typedef struct {
+    rectangle at; // It has no rows if the step is not needed.
+    values inside, outside;
+    int64_t bytes_before; // In the blocks of all earlier steps.
+    int operand_scales[2]; // Of a split.
+    int first_goal;
+} step_state;
+
+// A slot to be derived on a span, in a list for its step.
+typedef struct {
+    int32_t slot, i, j, next;
+} goal;
+
+typedef struct {
+    const gramc_blocks *plan;
+    gramc_block_job *job;
+    gramc_pool *pool;
+    int64_t number;
+    int length, failed, unsure;
+    integer *codes;
+    step_state *steps;
+    real **by_label;
+    int32_t *ranges;
+    real *run_totals; // At p, the posteriors of runs on the residues before p.
+    double bits;      // Of the root, in the gauge.
+    uint64_t random;
+    LIST(goal) goals;
+} sequence;
+
+// Memory comes in four sizes to the octave, with a vector to spare on each side for unaligned loads.
+static vector *take_vectors(sequence *q, int64_t count)
+{
+    const int64_t wanted = count * VECTOR_BYTES < 256 ? 256 : count * VECTOR_BYTES;
+    const int octave = 61 - __builtin_clzll((uint64_t)wanted);
+    const int64_t quarters = (wanted >> octave) + 1;
+    const int64_t bytes = quarters << octave, class = 4 * octave + quarters - 5;
+    gramc_pool *pool = q->pool;
+    int64_t *header = pool->free[class];
+    if (header) {
+        pool->free[class] = *(void **)header;
+        pool->idle -= bytes;
+    } else if (!(header = aligned_alloc(64, (size_t)bytes + 128))) {
+        q->failed = 1;
+        return NULL;
+    }
+    header[1] = class, header[2] = bytes;
+    pool->busy += bytes;
+    return (vector *)(header + 8);
+}
+
+static void give_back(sequence *q, vector **memory)
+{
+    if (!*memory)
+        return;
+    gramc_pool *pool = q->pool;
+    int64_t *header = (int64_t *)*memory - 8;
+    *memory = NULL;
+    pool->busy -= header[2];
+    if (pool->idle > q->job->budget) {
+        free(header);
+        return;
+    }
+    pool->idle += header[2];
+    *(void **)header = pool->free[header[1]];
+    pool->free[header[1]] = header;
+}
+
+static void empty_pool(void *memory)
+{
+    gramc_pool *pool = memory;
+    for (int class = 0; class < 256; class++)
+        for (void **header; (header = pool->free[class]); free(header))
+            pool->free[class] = *header;
+    pool->idle = 0;
+}
+
+INLINE void forget(sequence *q, values *v) { give_back(q, &v->kept), give_back(q, &v->rest); }
+INLINE ptrdiff_t area(rectangle at) { return (ptrdiff_t)at.rows * at.vectors; }
+INLINE int columns(rectangle at) { return at.vectors * LANES; }
+INLINE int halted(const sequence *q) { return q->failed | __atomic_load_n(q->job->stop, __ATOMIC_RELAXED); }
+
+INLINE const gramc_block_slot *slots_of(const sequence *q, int step)
+{
+    return q->plan->slots + q->plan->steps[step].first_slot;
+}
+
+INLINE vector *inside_block(const step_state *state, const gramc_block_slot *slot)
+{
+    const ptrdiff_t size = area(state->at);
+    return slot->place >= 0 ? state->inside.kept + slot->place * size : state->inside.rest + ~slot->place * size;
+}
+
+// The value of the span i..j in a block, which is zero outside it.
+INLINE real cell(const vector *block, rectangle at, int i, int j)
+{
+    const int row = i - at.first_row, column = j - at.first_column;
+    if (row < 0 || row >= at.rows || column < 0 || column >= columns(at))
+        return LANE(ZERO, 0);
+    return ((const real *)block)[(ptrdiff_t)row * columns(at) + column];
+}
+
+// Finds the positions that the bands of some gaps hold. There are none if first > last.
+INLINE void hull(const int32_t *bands, const int32_t gaps[2], int length, int *first, int *last)
+{
+    *first = bands ? length + 1 : 0, *last = bands ? -1 : length;
+    for (int gap = gaps[0]; bands && gap <= gaps[1]; gap++)
+        if (bands[2 * gap] <= bands[2 * gap + 1])
+            *first = smaller(*first, bands[2 * gap]), *last = larger(*last, bands[2 * gap + 1]);
+}
+
+static rectangle banded_rectangle(const gramc_block_step *step, const int32_t *bands, int length)
+{
+    int i0 = 0, i1 = 0, j0 = length, j1 = length;
+    if (step->free_start || step->free_end) {
+        hull(bands, step->starts, length, &i0, &i1);
+        hull(bands, step->ends, length, &j0, &j1);
+    }
+    if (!step->free_start)
+        i1 = smaller(i1, 0);
+    if (!step->free_end)
+        j0 = larger(j0, length);
+    if (i0 > i1 || j0 > j1 || i0 > j1)
+        return (rectangle){0};
+    i1 = smaller(i1 + step->emits_left, j1), j0 = larger(j0 - step->emits_right, i0);
+    // Spare lanes go to the left, where they are true spans or else zero.
+    const int vectors = (j1 - j0) / LANES + 1;
+    return (rectangle){i0, i1 - i0 + 1, j1 + 1 - vectors * LANES, vectors};
+}
+
+// Gives a rectangle to each step that the root needs. Returns the bytes of the largest.
+static int64_t place_steps(sequence *q, const int32_t *bands)
+{
+    const gramc_blocks *plan = q->plan;
+    const int count = plan->step_count;
+    for (int s = 0; s <= count; s++)
+        q->steps[s] = (step_state){.first_goal = -1, .at.rows = s == count - 1};
+    for (int s = count - 1; s >= 0; s--) {
+        if (q->steps[s].at.rows)
+            q->steps[s].at = banded_rectangle(plan->steps + s, bands, q->length);
+        for (int k = 0; q->steps[s].at.rows && k < plan->steps[s].inputs; k++)
+            if (slots_of(q, s)[k].source >= 0)
+                q->steps[plan->slots[slots_of(q, s)[k].source].step].at.rows = 1;
+    }
+    int64_t largest = 0;
+    for (int s = 0; s < count; s++) {
+        const int64_t bytes = area(q->steps[s].at) * plan->steps[s].slots * VECTOR_BYTES;
+        q->steps[s + 1].bytes_before = q->steps[s].bytes_before + bytes;
+        largest = bytes > largest ? bytes : largest;
+    }
+    return largest;
+}
+
+INLINE void widen(int32_t *range, int first, int count)
+{
+    const int end = range[1] ? larger(range[0] + range[1], first + count) : first + count;
+    range[0] = range[1] ? smaller(range[0], first) : first, range[1] = end - range[0];
+}
+
+// Gives each label the positions of all the blocks that emit it, in `posteriors` if that is not
+// null. Returns their number.
+static int64_t place_labels(sequence *q, real *posteriors)
+{
+    const gramc_blocks *plan = q->plan;
+    __builtin_memset(q->ranges, 0, (size_t)plan->labels * 2 * sizeof(int32_t));
+    widen(q->ranges, 0, q->length + 1);
+    for (int s = 0; s < plan->step_count; s++) {
+        const rectangle at = q->steps[s].at;
+        for (int k = plan->steps[s].inputs; at.rows && k < plan->steps[s].slots; k++) {
+            const gramc_block_slot *slot = slots_of(q, s) + k;
+            if (slot->left_label >= 0)
+                widen(q->ranges + 2 * slot->left_label, at.first_row, at.rows);
+            if (slot->right_label >= 0)
+                widen(q->ranges + 2 * slot->right_label, at.first_column, columns(at));
+        }
+    }
+    int64_t used = 0;
+    for (int label = 0; label < plan->labels; used += q->ranges[2 * label++ + 1])
+        q->by_label[label] = posteriors ? posteriors + used - q->ranges[2 * label] : NULL;
+    return used;
+}
