@@ -25,7 +25,13 @@ from benchmarks.harness import (
     write_fasta,
 )
 
-NAMED = {"RF00005": "tRNA", "RF00001": "5S", "RF00010": "RNase P", "RF00177": "SSU", "RF02541": "LSU"}
+NAMED = {
+    "RF00005": "tRNA",
+    "RF00001": "5S",
+    "RF00010": "RNase P",
+    "RF00177": "SSU",
+    "RF02541": "LSU",
+}
 VARIANTS = ((), ("-g", "--notrunc"), ("--cyk",))
 
 
@@ -82,7 +88,9 @@ def placements(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def agreement(ours: Path, peers: Path) -> np.ndarray:
     """Count residues: all, those in the same place, and those whose digits are within one."""
     (places, digits), (peer_places, peer_digits) = placements(ours), placements(peers)
-    return np.array([len(places), (places == peer_places).sum(), (abs(digits - peer_digits) <= 1).sum()])
+    return np.array(
+        [len(places), (places == peer_places).sum(), (abs(digits - peer_digits) <= 1).sum()]
+    )
 
 
 def shares(counts: np.ndarray) -> list[str]:
@@ -95,11 +103,17 @@ def against_cmalign(work: Workload, scratch: Path, variants: bool) -> Row:
     cells: list[str] = []
     for options in VARIANTS if variants else VARIANTS[:1]:
         peer = process("cmalign", "--cpu", 0, *options, "-o", peers, work.model, fasta)
-        own = process(GRAMC, "align", "--cpu", 1, *options, "-o", ours, work.model, fasta, repeats=3)
+        own = process(
+            GRAMC, "align", "--cpu", 1, *options, "-o", ours, work.model, fasta, repeats=3
+        )
         cells.append(f"{peer.seconds / own.seconds:.1f}x")
         if not options:
             python = call(partial(gramc.load(work.model).align, work.sequences, cpu=1), repeats=2)
-            cells[:0] = [f"{peer.seconds:.1f} s", f"{own.megabytes:.0f} / {peer.megabytes:.0f}", *shares(agreement(ours, peers))]
+            cells[:0] = [
+                f"{peer.seconds:.1f} s",
+                f"{own.megabytes:.0f} / {peer.megabytes:.0f}",
+                *shares(agreement(ours, peers)),
+            ]
             cells.append(f"{peer.seconds / python:.1f}x")
     return work.label, f"{len(work.sequences):,}", *cells
 
@@ -110,20 +124,36 @@ def many_families(families: list[Family], scratch: Path) -> Iterator[Row]:
         counts = np.zeros(3, int)
         for family in families:
             sequences = cut(seed_members(family.seed)[:10])
-            process("cmalign", "-o", peers, family.model, write_fasta(scratch / "batch.fa", sequences))
+            process(
+                "cmalign", "-o", peers, family.model, write_fasta(scratch / "batch.fa", sequences)
+            )
             gramc.load(family.model).align(sequences).save(ours)
             counts += agreement(ours, peers)
         yield label, f"{counts[0]:,}", *shares(counts)
 
 
 def scaling(data: Data) -> Iterator[Row]:
-    for accession, counts in ("RF00005", (10_000, 100_000)), ("RF00010", (2_000,)), ("RF00177", (300,)):
+    for accession, counts in (
+        ("RF00005", (10_000, 100_000)),
+        ("RF00010", (2_000,)),
+        ("RF00177", (300,)),
+    ):
         family = data.family(accession)
         for count in counts:
-            fasta = write_fasta(data.scratch / "batch.fa", repeated(seed_members(family.seed), count))
-            process(GRAMC, "align", family.model, write_fasta(data.scratch / "one.fa", ["ACGU" * 9]))
+            fasta = write_fasta(
+                data.scratch / "batch.fa", repeated(seed_members(family.seed), count)
+            )
+            process(
+                GRAMC, "align", family.model, write_fasta(data.scratch / "one.fa", ["ACGU" * 9])
+            )
             one, two = (process(GRAMC, "align", "--cpu", n, family.model, fasta) for n in (1, 2))
-            yield NAMED[accession], f"{count:,}", f"{one.seconds:.1f} s", f"{one.megabytes:.0f} MB", f"{one.seconds / two.seconds:.2f}x"
+            yield (
+                NAMED[accession],
+                f"{count:,}",
+                f"{one.seconds:.1f} s",
+                f"{one.megabytes:.0f} MB",
+                f"{one.seconds / two.seconds:.2f}x",
+            )
 
 
 def cold_starts(data: Data) -> Iterator[Row]:
@@ -131,7 +161,10 @@ def cold_starts(data: Data) -> Iterator[Row]:
         family, cache = data.family(accession), {"GRAMC_CACHE": str(data.scratch / accession)}
         fasta = write_fasta(data.scratch / "one.fa", seed_members(family.seed)[:1])
         runs = [process(GRAMC, "align", family.model, fasta, env=cache) for _ in range(2)]
-        yield NAMED[accession], *(f"{x.seconds:.2f} s" for x in (*runs, process("cmalign", family.model, fasta)))
+        yield (
+            NAMED[accession],
+            *(f"{x.seconds:.2f} s" for x in (*runs, process("cmalign", family.model, fasta))),
+        )
 
 
 @click.command(help=__doc__)
@@ -139,20 +172,42 @@ def cold_starts(data: Data) -> Iterator[Row]:
 @click.option("--seconds", default=20.0, help="About how long cmalign takes for each workload.")
 @click.option("--shuffle", default=0, help="The seed that picks families.")
 @click.option("--default-only", is_flag=True, help="Leave out -g --notrunc and --cyk.")
-@click.option("--only", type=click.Choice(["cmalign", "agreement", "scaling", "cold"]), multiple=True)
-def main(folder: Path, seconds: float, shuffle: int, default_only: bool, only: tuple[str, ...]) -> None:
+@click.option(
+    "--only", type=click.Choice(["cmalign", "agreement", "scaling", "cold"]), multiple=True
+)
+def main(
+    folder: Path, seconds: float, shuffle: int, default_only: bool, only: tuple[str, ...]
+) -> None:
     print_machine()
     with tempfile.TemporaryDirectory() as name:
         data = Data(folder, scratch := Path(name))
         agreeing = ["Same place", "Digit within one"]
-        speeds = ["Default", "Default, Python", "`-g --notrunc`", "`--cyk`"][: 2 if default_only else 4]
+        speeds = ["Default", "Default, Python", "`-g --notrunc`", "`--cyk`"][
+            : 2 if default_only else 4
+        ]
         tables = {
             "cmalign": (
-                ["Workload (columns)", "Sequences", "`cmalign`", "MB, ours / its", *agreeing, *speeds],
-                (against_cmalign(x, scratch, not default_only) for x in workloads(data, seconds, shuffle)),
+                [
+                    "Workload (columns)",
+                    "Sequences",
+                    "`cmalign`",
+                    "MB, ours / its",
+                    *agreeing,
+                    *speeds,
+                ],
+                (
+                    against_cmalign(x, scratch, not default_only)
+                    for x in workloads(data, seconds, shuffle)
+                ),
             ),
-            "agreement": (["100 random families", "Residues", *agreeing], many_families(data.families(shuffle)[:100], scratch)),
-            "scaling": (["Family", "Sequences", "One thread", "Peak memory", "Two threads"], scaling(data)),
+            "agreement": (
+                ["100 random families", "Residues", *agreeing],
+                many_families(data.families(shuffle)[:100], scratch),
+            ),
+            "scaling": (
+                ["Family", "Sequences", "One thread", "Peak memory", "Two threads"],
+                scaling(data),
+            ),
             "cold": (["One sequence", "Empty cache", "Warm", "`cmalign`"], cold_starts(data)),
         }
         for key in only or tables:

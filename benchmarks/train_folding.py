@@ -75,7 +75,9 @@ def train(grammar: Grammar, examples: list[tuple[str, str]], rounds: int) -> dic
     batch = Constrained(plain.codes, plain.offsets, marks, marks)
     labels, tally = structure_labels(grammar, folding.CAN), Tally(grammar)
     for seed in range(rounds):
-        deriver = Deriver(Program(folding.weigh(grammar, tally.probabilities()), hints=Hints(labels)))
+        deriver = Deriver(
+            Program(folding.weigh(grammar, tally.probabilities()), hints=Hints(labels))
+        )
         tally = Tally(grammar)
         for text, (rules,) in zip(texts, deriver.rules(batch, Request(1, seed))[1], strict=True):
             replay(grammar, tally, text, rules.tolist())

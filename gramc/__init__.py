@@ -34,7 +34,13 @@ __all__ = [
     "save",
 ]
 
-_HOMES = {"AlignOptions": "gramc.tasks.align", "Alignment": "gramc.tasks.alignment", "Fold": "gramc.tasks.fold", "Parse": "gramc.tasks.parse", "Report": "gramc.ambiguity"}
+_HOMES = {
+    "AlignOptions": "gramc.tasks.align",
+    "Alignment": "gramc.tasks.alignment",
+    "Fold": "gramc.tasks.fold",
+    "Parse": "gramc.tasks.parse",
+    "Report": "gramc.ambiguity",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -182,7 +182,9 @@ class Model:
             self._aligners[local, trunc] = Aligner(self.family, local, trunc)
         return self._aligners[local, trunc]
 
-    def posteriors(self, sequences: Sequences, *, local: bool = False, trunc: bool = False) -> list[Floats]:
+    def posteriors(
+        self, sequences: Sequences, *, local: bool = False, trunc: bool = False
+    ) -> list[Floats]:
         """Return for each sequence the exact probabilities by [residue, column from one].
 
         Column 0 is the probability that the residue is in no column.
@@ -195,7 +197,9 @@ class Model:
         """Return by [sequence, rule] how often a global parse uses each rule of `grammar.numbered`."""
         from gramc.tasks.posteriors import expected_counts
 
-        return expected_counts(self.aligner(False, False), _encode(sequences))
+        return expected_counts(
+            self.aligner(False, False), _encode(sequences), len(self.grammar.numbered)
+        )
 
     def check(self, semantics: Meaning | None = None) -> Report:
         """Prove or refute that parses differ in meaning, by default in the model's semantics."""

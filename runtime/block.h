@@ -1,4 +1,4 @@
-// What a banded kernel sees: one block of spans. Needs the prelude, with float64.
+// What a banded kernel sees: one block of spans. Needs the prelude.
 //
 // A block is a rectangle of spans i..j, with a row for each start i and consecutive ends j across
 // the lanes. It lies wherever the bands put it, so a narrow band fills its vectors. The span one
@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     rectangle at;
     vector *kept, *rest;  // Each holds whole blocks, one after another.
+    const vector **given; // The blocks of its inputs, or in reverse of its outputs.
     const integer *codes; // By position, with room on both sides.
     const real *weights, *singles, *pairs;
     const int32_t *single_labels, *pair_labels;

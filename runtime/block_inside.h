@@ -1,6 +1,6 @@
 // One step's inside values. Needs block_state.h.
 //
-// With odds, each step has its own scale, which brings its largest input to about one.
+// With odds, each step has its own scale, which brings its largest input near one.
 
 #if SCALED
 #define FROM_BITS(x) __builtin_exp2(x)
@@ -9,6 +9,8 @@
 #define FROM_BITS(x) (x)
 #define TO_BITS(x) (x)
 #endif
+#define DRIFT (WIDEST / 16)   // Values keep their scale while they stay this near one,
+#define GROWTH (WIDEST / 8 + 8) // and one step should not multiply them by more than this.
 #define NONE LANE(ZERO, 0)
 
 INLINE vector rescaling(int shift)
@@ -43,6 +45,15 @@ INLINE void window(vector *to, rectangle at, const vector *from, rectangle sourc
     }
 }
 
+// Whether a block can be read where it lies, in place of a window on it.
+INLINE int lies_alike(rectangle a, rectangle b, int shift)
+{
+    return !shift && a.first_row == b.first_row && a.rows == b.rows && a.first_column == b.first_column && a.vectors == b.vectors;
+}
+
+// The greatest of some values is below 2^top. Keeps their scale unless they have drifted from one.
+INLINE int scale_for(int scale, int top) { return top < -DRIFT || top > DRIFT ? scale + top : scale; }
+
 INLINE int shortest_span(rectangle at) { return at.first_column - (at.first_row + at.rows - 1); }
 
 // The bits of a run's best span in a rectangle: its shortest.
@@ -66,7 +77,7 @@ static void fill_run(sequence *q, vector *to, rectangle at, const gramc_run *run
     if (!memory)
         return;
     real *by_length = (real *)memory;
-    const real each = POSITIONAL ? 0 : FROM_BITS(run->each);
+    const real each = POSITIONAL ? 0 : SCALED ? run->ratio : run->each;
     for (int k = 0; k < lengths; k++) {
         by_length[k] = shortest + k < 0 ? NONE : value;
         value = shortest + k < 0 ? value : SCALED ? value * each : value + each;
@@ -86,20 +97,21 @@ static void settle(sequence *q, values *v, vector top)
 {
     real greatest = NONE;
     EACH_LANE(l) greatest = LANE(top, l) > greatest ? LANE(top, l) : greatest;
+    const double wide = greatest;
     int64_t bits;
-    __builtin_memcpy(&bits, &greatest, sizeof bits);
+    __builtin_memcpy(&bits, &wide, sizeof bits);
     v->top = SCALED ? (int)(bits >> 52) - 1022 : 0;
-    q->unsure |= v->top > 64;
+    q->unsure |= v->top > DRIFT + GROWTH;
     if (greatest == NONE)
         forget(q, v);
 }
 
-static vector call_kernel(sequence *q, int s, values *v, int reversed)
+static vector call_kernel(sequence *q, int s, values *v, const vector **given, int reversed)
 {
     const gramc_blocks *plan = q->plan;
     const gramc_block_step *step = plan->steps + s;
-    block b = {q->steps[s].at, v->kept, v->rest, q->codes, plan->weights + step->weights,
-               plan->singles + step->singles * CODES, plan->pairs + (ptrdiff_t)step->pairs * PAIR_TABLE,
+    block b = {q->steps[s].at, v->kept, v->rest, given, q->codes, (const real *)plan->weights + step->weights,
+               (const real *)plan->singles + step->singles * CODES, (const real *)plan->pairs + (ptrdiff_t)step->pairs * PAIR_TABLE,
                plan->single_labels + step->singles, plan->pair_labels + 2 * step->pairs, q->by_label, ZERO};
     ((block_kernel)(void (*)(void))plan->kernels[2 * step->kernel + reversed])(&b);
     return b.top;
@@ -118,7 +130,7 @@ static int fetch_operands(sequence *q, int s, operands *o)
 {
     const gramc_block_slot *left = q->plan->slots + slots_of(q, s)[0].source;
     const gramc_block_slot *right = q->plan->slots + slots_of(q, s)[1].source;
-    const step_state *l = q->steps + left->step, *r = q->steps + right->step;
+    const step_state *l = state_of(q, slots_of(q, s)[0].source), *r = state_of(q, slots_of(q, s)[1].source);
     if (!l->inside.kept || !r->inside.kept)
         return 0;
     const int first = larger(l->at.first_column, r->at.first_row);
@@ -174,7 +186,7 @@ static void choose_mode(sequence *q, int s)
     real best = NONE;
     for (int e = sum->first_edge, free = *mode < 0; free && e < sum[1].first_edge; e++) {
         const real value = cell(inside_block(state, slots + plan->operands[e]), state->at, 0, q->length);
-        const real weighed = LANE(times(broadcast(value), broadcast(plan->edge_weights[e])), 0);
+        const real weighed = LANE(times(broadcast(value), broadcast(edge_weight(q, e))), 0);
         if (weighed > best)
             best = weighed, *mode = plan->operands[e];
     }
@@ -190,8 +202,6 @@ static void run_inside(sequence *q, int s)
     const gramc_block_slot *slots = slots_of(q, s);
     step_state *state = q->steps + s;
     values *own = &state->inside;
-    if (!state->at.rows)
-        return;
     if (step->kernel < 0) {
         split_inside(q, s);
         return;
@@ -200,32 +210,41 @@ static void run_inside(sequence *q, int s)
     for (int k = 0; k < step->inputs; k++) {
         if (slots[k].source < 0) {
             const double bits = run_bits(plan->runs + ~slots[k].source, state->at);
-            own->scale = bits > ABSENT ? larger(own->scale, SCALED ? (int)bits : 0) : own->scale;
+            own->scale = bits > ABSENT ? larger(own->scale, SCALED ? (int)__builtin_floor(bits) : 0) : own->scale;
         } else {
-            const values *from = &q->steps[plan->slots[slots[k].source].step].inside;
-            own->scale = from->kept ? larger(own->scale, from->scale + from->top) : own->scale;
+            const step_state *from = state_of(q, slots[k].source);
+            if (from->inside.kept && overlap(from->at, state->at))
+                own->scale = larger(own->scale, scale_for(from->inside.scale, from->inside.top));
         }
     }
     if (own->scale == ABSENT)
         return;
     own->kept = take_vectors(q, step->outputs * area(state->at));
     own->rest = take_vectors(q, (step->slots - step->outputs) * area(state->at));
+    const int is_root = s == plan->step_count - 1;
+    const vector *given[step->inputs];
     for (int k = 0; k < step->inputs && !q->failed; k++) {
         vector *to = inside_block(state, slots + k);
+        given[k] = to;
         if (slots[k].source < 0) {
             fill_run(q, to, state->at, plan->runs + ~slots[k].source, own->scale);
             continue;
         }
         const gramc_block_slot *source = plan->slots + slots[k].source;
-        const step_state *from = q->steps + source->step;
-        if (from->inside.kept)
-            window(to, state->at, inside_block(from, source), from->at, rescaling(from->inside.scale - own->scale), 0);
-        else
+        const step_state *from = state_of(q, slots[k].source);
+        const int shift = from->inside.scale - own->scale;
+        if (!from->inside.kept || !overlap(from->at, state->at))
             fill(to, area(state->at), ZERO);
+        else if (q->lean && !is_root && lies_alike(from->at, state->at, shift))
+            given[k] = inside_block(from, source);
+        else
+            window(to, state->at, inside_block(from, source), from->at, rescaling(shift), 0);
     }
     if (q->failed)
         return;
-    if (s == plan->step_count - 1)
+    if (is_root)
         choose_mode(q, s);
-    settle(q, own, call_kernel(q, s, own, 0));
+    settle(q, own, call_kernel(q, s, own, given, 0));
+    if (q->lean)
+        give_back(q, &own->rest);
 }

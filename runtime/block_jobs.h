@@ -12,17 +12,17 @@
 
 #define MOST_SEGMENTS 64
 
-// Computes steps first to end, keeping only the outputs that steps from `end` on will read.
+// Computes the needed steps from `first` up to `end`, keeping only the outputs that later ones read.
 static void pass_through(sequence *q, int first, int end)
 {
-    const gramc_blocks *plan = q->plan;
-    for (int s = first; s < end && !halted(q); s++) {
+    for (int n = first; n < end && !halted(q); n++) {
+        const int s = q->needed[n];
         run_inside(q, s);
         give_back(q, &q->steps[s].inside.rest);
-        for (int k = 0; k < plan->steps[s].inputs; k++) {
-            const int source = slots_of(q, s)[k].source < 0 ? -1 : plan->slots[slots_of(q, s)[k].source].step;
-            if (source >= first && plan->steps[source].last_reader == s)
-                forget(q, &q->steps[source].inside);
+        for (int k = 0; k < q->plan->steps[s].inputs; k++) {
+            const int source = slots_of(q, s)[k].source;
+            if (source >= 0 && q->plan->slots[source].step >= q->needed[first] && state_of(q, source)->last_reader == s)
+                forget(q, &state_of(q, source)->inside);
         }
     }
 }
@@ -40,24 +40,24 @@ static int report(sequence *q)
     return value > NONE && !q->unsure && q->job->task != GRAMC_SCORE;
 }
 
-// Visits steps end - 1 down to first, each with its inside values at hand. If they do not fit the
+// Visits the needed steps from end - 1 down to first, each with its inside values at hand. If they do not fit the
 // budget, they are cut into segments, each of which is computed again from the outputs of the ones
 // before. Returns whether the earlier steps are still to be visited.
 static int sweep(sequence *q, int first, int end, int64_t largest)
 {
-    const int64_t budget = q->job->budget, before = q->steps[first].bytes_before;
-    const int64_t bytes = q->steps[end].bytes_before - before;
-    const int64_t room = budget - q->pool->busy > budget / 4 ? budget - q->pool->busy : budget / 4;
+    const int64_t budget = q->job->budget, before = q->bytes_before[first];
+    const int64_t bytes = q->bytes_before[end] - before;
+    const int64_t room = budget - q->pool->busy > budget / 2 ? budget - q->pool->busy : budget / 2;
     int going = 1;
     if (bytes <= room || end - first == 1) {
         for (int s = first; s < end && !halted(q); s++)
-            run_inside(q, s);
-        going = !halted(q) && (end < q->plan->step_count || report(q));
-        for (int s = end - 1; s >= first; forget(q, &q->steps[s--].inside)) {
+            run_inside(q, q->needed[s]);
+        going = !halted(q) && (end < q->count || report(q));
+        for (int s = end - 1; s >= first; forget(q, &q->steps[q->needed[s--]].inside)) {
             if (going && q->job->task == GRAMC_TRACE)
-                run_trace(q, s);
+                run_trace(q, q->needed[s]);
             else if (going)
-                run_outside(q, s);
+                run_outside(q, q->needed[s]);
             going &= !halted(q);
         }
         return going;
@@ -68,14 +68,14 @@ static int sweep(sequence *q, int first, int end, int64_t largest)
     const int segments = allowed > MOST_SEGMENTS ? MOST_SEGMENTS : larger(2, (int)allowed);
     int cuts[MOST_SEGMENTS + 1] = {first}, count = 1;
     for (int s = first + 1; s < end && count < segments; s++)
-        if (q->steps[s].bytes_before - before >= bytes / segments * count || (s == end - 1 && count == 1))
+        if (q->bytes_before[s] - before >= bytes / segments * count || (s == end - 1 && count == 1))
             cuts[count++] = s;
     cuts[count] = end;
     for (int k = 0; k + 1 < count; k++)
         pass_through(q, cuts[k], cuts[k + 1]);
     for (int k = count - 1; k >= 0; k--) {
         for (int s = cuts[k]; s < cuts[k + 1]; s++)
-            forget(q, &q->steps[s].inside);
+            forget(q, &q->steps[q->needed[s]].inside);
         going = going && sweep(q, cuts[k], cuts[k + 1], largest);
     }
     return going;
@@ -104,13 +104,14 @@ static void run_sequence(sequence *q, vector *positions, int padded)
         q->codes[p] = job->codes[job->offsets[q->number] + p];
 
     const int64_t largest = place_steps(q, job->task != GRAMC_BANDS && job->banded[q->number] ? bands : NULL);
+    q->ranges = job->ranges ? job->ranges + 2 * q->number * plan->labels : NULL;
     if (job->task == GRAMC_MEASURE) {
         int64_t *sizes = job->sizes + 3 * q->number;
-        sizes[0] = q->steps[plan->step_count].bytes_before, sizes[1] = largest, sizes[2] = place_labels(q, NULL);
+        sizes[0] = q->bytes_before[q->count], sizes[1] = largest, sizes[2] = measure_labels(q);
         return;
     }
     if (job->posteriors) {
-        real *own = job->posteriors + job->posterior_offsets[q->number];
+        real *own = (real *)job->posteriors + job->posterior_offsets[q->number];
         const int64_t size = place_labels(q, own);
         if (job->task == GRAMC_OUTSIDE)
             __builtin_memset(own, 0, (size_t)size * sizeof(real));
@@ -122,9 +123,9 @@ static void run_sequence(sequence *q, vector *positions, int padded)
 
     q->unsure = 0, q->goals.size = 0;
     q->random = stream_for(job->seed, job->first_number + q->number);
-    sweep(q, 0, plan->step_count, largest);
-    for (int s = 0; s < plan->step_count; s++)
-        forget(q, &q->steps[s].outside);
+    sweep(q, 0, q->count, largest);
+    for (int n = 0; n < q->count; n++)
+        forget(q, &q->steps[q->needed[n]].outside);
     if (job->posteriors && job->task == GRAMC_OUTSIDE)
         total_runs(q, 1);
     if (q->unsure)
@@ -136,11 +137,12 @@ static int run_blocks(const void *any_plan, void *any_job, void *pool)
     const uint64_t mode = flush_denormals();
     const gramc_blocks *plan = any_plan;
     gramc_block_job *job = any_job;
-    sequence q = {.plan = plan, .job = job, .pool = pool};
-    q.steps = malloc(((size_t)plan->step_count + 1) * sizeof *q.steps);
+    const size_t steps = (size_t)plan->step_count;
+    sequence q = {.plan = plan, .job = job, .pool = pool, .lean = job->task == GRAMC_SCORE || job->task == GRAMC_BANDS};
+    q.steps = malloc(steps * sizeof *q.steps), q.needed = malloc(steps * sizeof *q.needed);
+    q.bytes_before = malloc((steps + 1) * sizeof *q.bytes_before), q.wanted = malloc(steps);
     q.by_label = malloc((size_t)plan->labels * sizeof *q.by_label);
-    q.ranges = job->ranges ? job->ranges : malloc((size_t)plan->labels * 2 * sizeof *q.ranges);
-    q.failed = !q.steps || !q.by_label || !q.ranges;
+    q.failed = !q.steps || !q.needed || !q.bytes_before || !q.wanted || !q.by_label;
     for (int64_t item = 0; item < job->count && !halted(&q); item++) {
         q.number = job->order[item];
         q.length = (int)(job->offsets[q.number + 1] - job->offsets[q.number]);
@@ -150,7 +152,8 @@ static int run_blocks(const void *any_plan, void *any_job, void *pool)
             run_sequence(&q, positions, padded);
         give_back(&q, &positions);
     }
-    free(q.steps), free(q.by_label), free(q.goals.items), free(job->ranges ? NULL : q.ranges);
+    free(q.steps), free(q.needed), free(q.bytes_before), free(q.wanted);
+    free(q.by_label), free(q.goals.items);
     restore_float_mode(mode);
     return !q.failed;
 }

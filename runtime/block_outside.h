@@ -3,9 +3,9 @@
 // Outside values are divided by the total, so their product with inside values is a probability.
 // A step keeps its inputs' shares until the steps that made those inputs collect them.
 
-// Values vanish 2^1022 below their step's scale. That is harmless unless the two scales together
+// Values vanish 2^WIDEST below their step's scale. That is harmless unless the two scales together
 // put such a value near the total.
-#define SAFE_SCALE 850
+#define SAFE_SCALE (WIDEST - DRIFT - GROWTH - 32)
 
 INLINE vector probability(vector inside, vector outside, vector factor)
 {
@@ -58,8 +58,14 @@ INLINE int scale_of(const sequence *q, int reader)
     return q->steps[s].outside.scale + q->steps[s].operand_scales[!k];
 }
 
+INLINE int has_share(const sequence *q, int s, int reader)
+{
+    const step_state *from = state_of(q, reader);
+    return from->outside.kept && (q->plan->steps[q->plan->slots[reader].step].kernel < 0 || overlap(from->at, q->steps[s].at));
+}
+
 // Sums the shares of each output into its block. Returns 0 if there are none.
-static int collect_shares(sequence *q, int s)
+static int collect_shares(sequence *q, int s, const vector **given)
 {
     const gramc_blocks *plan = q->plan;
     const gramc_block_step *step = plan->steps + s;
@@ -69,27 +75,32 @@ static int collect_shares(sequence *q, int s)
     const int is_root = s == plan->step_count - 1;
     own->scale = is_root ? SCALED * -(int)q->bits : ABSENT;
     for (int r = slots[step->inputs].first_reader; r < slots[step->slots].first_reader; r++) {
-        const values *from = &q->steps[plan->slots[plan->readers[r]].step].outside;
-        if (from->kept)
-            own->scale = larger(own->scale, scale_of(q, plan->readers[r]) + from->top);
+        if (has_share(q, s, plan->readers[r]))
+            own->scale = larger(own->scale, scale_for(scale_of(q, plan->readers[r]), state_of(q, plan->readers[r])->outside.top));
     }
     if (own->scale == ABSENT || !(own->rest = take_vectors(q, (step->slots - step->inputs) * area(state->at))))
         return 0;
     for (int k = step->inputs; k < step->slots; k++) {
+        if (slots[k].place < 0)
+            continue;
         vector *to = outside_block(q, s, k);
+        const int sole = slots[k + 1].first_reader - slots[k].first_reader == 1 && step->kernel >= 0;
         int shares = 0;
+        given[slots[k].place] = to;
         for (int r = slots[k].first_reader; r < slots[k + 1].first_reader; r++) {
-            if (!q->steps[plan->slots[plan->readers[r]].step].outside.kept)
+            if (!has_share(q, s, plan->readers[r]))
                 continue;
             rectangle at;
             const vector *from = share_of(q, plan->readers[r], &at);
-            const vector factor = rescaling(scale_of(q, plan->readers[r]) - own->scale);
+            const int shift = scale_of(q, plan->readers[r]) - own->scale;
             if (shares++)
-                window(to, state->at, from, at, factor, 1);
+                window(to, state->at, from, at, rescaling(shift), 1);
+            else if (sole && lies_alike(at, state->at, shift))
+                given[slots[k].place] = from;
             else
-                window(to, state->at, from, at, factor, 0);
+                window(to, state->at, from, at, rescaling(shift), 0);
         }
-        if (!shares && slots[k].place >= 0)
+        if (!shares)
             fill(to, area(state->at), ZERO);
         if (is_root)
             LANE(*to, LANES - 1) = FROM_BITS(-q->bits - own->scale);
@@ -175,7 +186,7 @@ static void add_counts(sequence *q, int s, vector factor)
         for (int e = slots[k].first_edge; e < slots[k + 1].first_edge; e++) {
             const int is_sum = slots[k].kind == NODE_SUM;
             const vector *inside = inside_block(state, slots + (is_sum ? plan->operands[e] : k));
-            const real weight = is_sum ? plan->edge_weights[e] : LANE(ONE, 0);
+            const real weight = is_sum ? edge_weight(q, e) : LANE(ONE, 0);
             q->job->counts[e] += (SCALED ? weight : __builtin_exp2(weight)) *
                                  add_by_position(state->at, inside, outside_block(q, s, k), factor, NULL, NULL);
         }
@@ -192,8 +203,10 @@ static void find_band(sequence *q, int s, vector factor)
     real *ends = (real *)memory - at.first_column;
     fill(memory, at.vectors, broadcast(0));
     for (int k = q->plan->steps[s].inputs; k < q->plan->steps[s].slots; k++) {
+        if (!slots_of(q, s)[k].marked || slots_of(q, s)[k].place < 0)
+            continue;
         const vector *inside = inside_block(state, slots_of(q, s) + k), *outside = outside_block(q, s, k);
-        for (int row = 0; slots_of(q, s)[k].marked && row < at.rows; row++)
+        for (int row = 0; row < at.rows; row++)
             for (int v = 0; v < at.vectors; v++)
                 memory[v] += probability(*inside++, *outside++, factor);
     }
@@ -217,14 +230,15 @@ static void run_outside(sequence *q, int s)
     const gramc_block_step *step = plan->steps + s;
     step_state *state = q->steps + s;
     values *own = &state->outside;
-    if (state->inside.kept && collect_shares(q, s)) {
+    const vector *given[step->outputs];
+    if (state->inside.kept && collect_shares(q, s, given)) {
         const vector factor = rescaling(own->scale + state->inside.scale);
         if (step->kernel < 0) {
             if (q->job->counts)
                 add_counts(q, s, factor);
             split_outside(q, s);
         } else if ((own->kept = take_vectors(q, step->inputs * area(state->at)))) {
-            const vector top = call_kernel(q, s, own, 1);
+            const vector top = call_kernel(q, s, own, given, 1);
             for (int k = 0; plan->best_mode && s == plan->step_count - 1 && k < step->inputs; k++)
                 if (k != q->job->modes[q->number])
                     fill(outside_block(q, s, k), area(state->at), ZERO);
@@ -241,8 +255,8 @@ static void run_outside(sequence *q, int s)
     // A reader's shares are done with once its earliest source has had them.
     const gramc_block_slot *slots = slots_of(q, s);
     for (int r = slots[0].first_reader; r < slots[step->slots].first_reader; r++)
-        if (plan->steps[plan->slots[plan->readers[r]].step].first_source == s)
-            forget(q, &q->steps[plan->slots[plan->readers[r]].step].outside);
-    if (step->first_source == s)
+        if (state_of(q, plan->readers[r])->first_source == s && state_of(q, plan->readers[r])->outside.kept)
+            forget(q, &state_of(q, plan->readers[r])->outside);
+    if (state->first_source == s)
         forget(q, own);
 }

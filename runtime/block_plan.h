@@ -9,7 +9,6 @@ typedef struct {
     int32_t emits_left, emits_right; // If so, some nodes lie one residue further in.
     int32_t first_slot, inputs, slots, outputs;
     int32_t weights, singles, pairs;
-    int32_t first_source, last_reader; // Steps, or this one if it has none.
     int32_t marked_gap; // The gap whose band its marked slots give, or -1.
 } gramc_block_step;
 
@@ -25,7 +24,7 @@ typedef struct {
 
 // Any residues with one label, which score `first` and then `each` bits. EMPTY is a run too.
 typedef struct {
-    double first, each;
+    double first, each, ratio; // The ratio is 2^each.
     int32_t label;
 } gramc_run;
 
@@ -37,7 +36,7 @@ typedef struct {
     const int32_t *readers;  // The input slots that copy each slot.
     const gramc_run *runs;
     const gramc_kernel *kernels; // Each shape's own, then its reversed one.
-    const double *weights, *singles, *pairs, *edge_weights;
+    const void *weights, *singles, *pairs, *edge_weights;
     const int32_t *single_labels, *pair_labels;
     int32_t step_count, gaps;
     int32_t labels;    // Runs pool their posteriors under label 0, which nothing else has.
@@ -63,14 +62,15 @@ typedef struct {
     int64_t budget; // Bytes of values to keep. Beyond it they are recomputed.
     // The first and last position of each gap: read if `banded`, and written by GRAMC_BANDS.
     int32_t *bands;
+    const int32_t *open; // The last gap that may lie before the query, and the first after it.
     const uint8_t *banded;
     double tau;
     double *bits;   // NaN where the semiring's range was too small to be sure.
     int32_t *modes; // The root's input that is taken. Where it is not -1 already, it is imposed.
     int64_t *sizes; // From GRAMC_MEASURE: the bytes of all blocks, of the largest, and the posteriors.
-    double *posteriors; // By label and position, if not null. The layout follows from the bands.
+    void *posteriors; // By label and position, as the semiring's `real`, if not null.
     const int64_t *posterior_offsets;
-    int32_t *ranges; // If not null, each label's first position and their number, for one sequence.
+    int32_t *ranges; // From GRAMC_MEASURE: each label's first position there, and how many it has.
     double *counts;  // If not null, each edge's expected uses are added to it.
     uint64_t seed;
     int64_t first_number; // Of the first sequence among all, for its random numbers.

@@ -24,12 +24,12 @@ static real option(const sequence *q, int s, goal g, int k)
     vector factors[2];
     if (slot->kind == NODE_SUM) {
         const vector *operand = inside_block(q->steps + s, slots + plan->operands[slot->first_edge + k]);
-        factors[0] = POSITIONAL ? ONE : broadcast(plan->edge_weights[slot->first_edge + k]);
+        factors[0] = POSITIONAL ? ONE : broadcast(edge_weight(q, slot->first_edge + k));
         factors[1] = broadcast(cell(operand, q->steps[s].at, g.i, g.j));
     }
     for (int side = 0; slot->kind == NODE_SPLIT && side < 2; side++) {
         const gramc_block_slot *source = plan->slots + slots[side].source;
-        const step_state *from = q->steps + source->step;
+        const step_state *from = state_of(q, slots[side].source);
         const real value = cell(inside_block(from, source), from->at, side ? g.j - k : g.i, side ? g.j : g.j - k);
         factors[side] = times(broadcast(value), rescaling(-from->inside.top));
     }

@@ -36,3 +36,9 @@ def cmalign_scores(model, fasta, *options):
     )
     rows = [line.split() for line in table.read_text().splitlines() if not line.startswith("#")]
     return np.array([float(row[6]) for row in rows])
+
+
+def sized_models(rfam):
+    for path in sorted((rfam / "models").glob("*.cm")):
+        with path.open() as file:
+            yield next(int(line.split()[1]) for line in file if line.startswith("CLEN")), path

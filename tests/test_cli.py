@@ -188,3 +188,31 @@ def test_check_and_fold(model, fasta):
     plain = output("fold", "--grammar", "g6", "-", input=b">x\ngggcgcaaaagcgccc\n")
     assert plain.startswith(">x\nGGGCGCAAAAGCGCCC\n((((((....)))))) 0.")
     assert "either MODEL" in refusal("fold", "--grammar", "g6", model, fasta)
+
+
+def test_align(model, fasta, tmp_path):
+    records = dict(zip(*[iter(fasta.read_text().split("\n"))] * 2, strict=False))
+    expected = gramc.load(model).align(records, method="cyk", local=False)
+    rows = output("align", model, fasta, "--cyk", "-g", "--outformat", "A3M").split("\n")[1::2]
+    assert rows == [row.replace(".", "") for row in expected.rows]
+    table = output("align", model, fasta, "-o", tmp_path / "out", "--sfile", tmp_path / "scores")
+    assert table == (tmp_path / "scores").read_text()
+    assert [len(line.split()) for line in table.splitlines()[2:]] == [12] * 4
+    assert "#=GS longer_loop DE with five more bases" in (tmp_path / "out").read_text()
+    assert "PP" not in output("align", model, fasta, "--noprob")
+    assert "\n0|x " in output("align", model, "-", input=b">x\nACGU\n>x\nACGU\n")
+
+    member = fasta.read_text().split("\n")[1]
+    turned = member[::-1].translate(str.maketrans("ACGU", "UGCA"))
+    warned = run("align", model, "-", input=f">r\n{turned}\n".encode())
+    assert (
+        warned.returncode,
+        warned.stderr.count(b"r fits the model far better on its other"),
+    ) == (0, 1)
+
+    assert "does not support cmalign's --sub" in refusal("align", "--sub", model, fasta)
+    assert "choose one of" in refusal("align", "--cyk", "--sample", model, fasta)
+    assert "tau must be" in refusal("align", "--tau", 2, model, fasta)
+    assert "same file" in refusal(
+        "align", model, fasta, "-o", tmp_path / "x", "--ifile", tmp_path / "x"
+    )

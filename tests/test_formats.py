@@ -159,6 +159,7 @@ def use(text):
         assert not np.isnan(model.score(QUERIES, algebra="inside")).any()
         assert (model.score(QUERIES) < np.inf).all()
         model.check(), model.fold(QUERIES, semantics="trace", budget=0)
+        assert len(model.align(QUERIES).rows) == len(QUERIES)
         for parse in filter(None, model.parse(QUERIES)):
             assert len(parse.structure) == len(parse.sequence)
     except gramc.GramcError:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from generators import damaged, random_sequence, with_degenerate_codes
-from peer import cmalign_scores, cmemit, run, write_fasta
+from peer import cmalign_scores, cmemit, run, sized_models, write_fasta
 
 import gramc
 from gramc.alphabet import RNA, SKIPPED
@@ -25,12 +25,6 @@ def queries(rng, path):
         with_degenerate_codes(rng, third),
         random_sequence(rng, rng.integers(1, len(first) + 10)),
     ]
-
-
-def sized_models(rfam):
-    for path in sorted((rfam / "models").glob("*.cm")):
-        with path.open() as file:
-            yield next(int(line.split()[1]) for line in file if line.startswith("CLEN")), path
 
 
 @pytest.mark.parametrize("share", range(4))

@@ -33,7 +33,9 @@ _SHOWN_WARNINGS = 10
 @click.option("--optacc", is_flag=True, help="Maximise the residues placed right.  [default]")
 @click.option("--cyk", is_flag=True, help="Take the best parse.")
 @click.option("--sample", is_flag=True, help="Draw a parse by its probability.")
-@click.option("--seed", type=click.IntRange(min=0), default=181, help="For --sample; 0 is arbitrary.")
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=181, help="For --sample; 0 is arbitrary."
+)
 @click.option("--hbanded", is_flag=True, help="Use a profile HMM's bands.  [default]")
 @click.option("--nonbanded", is_flag=True, help="Use no bands: exact, and slow.")
 @click.option("--tau", default=1e-7, help="The probability that a band may leave out.")
@@ -45,7 +47,9 @@ _SHOWN_WARNINGS = 10
 @click.option("--ileaved", is_flag=True, help="Interleave Stockholm however large it is.")
 @click.option("--dnaout", is_flag=True, help="Write T, not U.")
 @click.option("--matchonly", is_flag=True, help="Write only the consensus columns.")
-@click.option("--mapali", metavar="SEED.sto", help="Include the seed that the model was built from.")
+@click.option(
+    "--mapali", metavar="SEED.sto", help="Include the seed that the model was built from."
+)
 @click.option("--mapstr", is_flag=True, help="Take the structure line from --mapali.")
 @click.option("--sfile", metavar="FILE", help="Write each sequence's score here.")
 @click.option("--ifile", metavar="FILE", help="Write each sequence's insertions here.")
@@ -67,7 +71,9 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
     from gramc.tasks.alignment import Alignment
 
     options = _options(given)
-    outputs = {key: given[key] for key in ("sfile", "ifile") if given[key]} | {"main": given["output"]}
+    outputs = {key: given[key] for key in ("sfile", "ifile") if given[key]} | {
+        "main": given["output"]
+    }
     check_paths(list(outputs.values()), model_file, sequence_file, given["mapali"])
     model = gramc.load(model_file, model=given["name"])
     alignment = Alignment(model.family)
@@ -76,9 +82,13 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
     with ExitStack() as stack:
         files = {key: stack.enter_context(writing(path)) for key, path in outputs.items()}
         quiet = not sys.stderr.isatty()
-        with click.progressbar(repeat(0), label="Aligned", show_pos=True, hidden=quiet, file=sys.stderr) as bar:
+        with click.progressbar(
+            repeat(0), label="Aligned", show_pos=True, hidden=quiet, file=sys.stderr
+        ) as bar:
             aligner = model.aligner(options.local, options.trunc)
-            task.align_records(alignment, aligner, read_fasta(sequence_file), options, given["cpu"], bar.update)
+            task.align_records(
+                alignment, aligner, read_fasta(sequence_file), options, given["cpu"], bar.update
+            )
         alignment.write(
             files["main"],
             given["outformat"],

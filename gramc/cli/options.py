@@ -32,7 +32,9 @@ def refuse_options(program: str, names: str) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         for name in names.split():
-            hidden = click.option(name, is_flag=True, hidden=True, expose_value=False, callback=refuse)
+            hidden = click.option(
+                name, is_flag=True, hidden=True, expose_value=False, callback=refuse
+            )
             command = hidden(command)
         return command
 

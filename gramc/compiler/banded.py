@@ -4,7 +4,8 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,20 @@ from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.cache import default_cache
 from gramc.compiler.plan import Fields, Struct
 from gramc.compiler.program import Loaded
-from gramc.compiler.semirings import LOG_SUM, MAX_PLUS_64, ODDS_64, Semiring
+from gramc.compiler.semirings import LOG_SUM, MAX_PLUS, MAX_PLUS_64, ODDS_32, ODDS_64, Semiring
 from gramc.compiler.targets import Target, instruction_set, load
-from gramc.compiler.threads import fitting_threads
 
-SUMS = (ODDS_64, LOG_SUM)
-BEST = (MAX_PLUS_64,)
+
+class Precision(NamedTuple):
+    """Semirings of one float type, whose blocks lie alike and which can share posteriors."""
+
+    sums: tuple[Semiring, ...]
+    best: tuple[Semiring, ...]
+
+
+# Single precision is twice as fast, and says so when its range is too small. Double always serves.
+SINGLE = Precision((ODDS_32,), (MAX_PLUS,))
+DOUBLE = Precision((ODDS_64, LOG_SUM), (MAX_PLUS_64,))
 
 
 class Task(IntEnum):
@@ -50,15 +59,22 @@ class Job:
     """The arrays of a `gramc_block_job` that last from one task to the next."""
 
     batch: Batch
-    gaps: int
+    plan: BlockPlan
     worker: Worker
     budget: int
     bands: NDArray[np.int32] = field(init=False)
+    open: NDArray[np.int32] = field(init=False)
     banded: NDArray[np.bool_] = field(init=False)
     modes: NDArray[np.int32] = field(init=False)
+    # Set by `measure`: the bytes of all blocks, of the largest, and the posteriors; and their layout.
+    sizes: Integers = field(init=False)
+    ranges: NDArray[np.int32] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.bands = np.zeros((len(self.batch), self.gaps, 2), np.int32)
+        self.bands = np.zeros((len(self.batch), int(self.plan.fields["gaps"]), 2), np.int32)
+        self.ranges = np.zeros((len(self.batch), int(self.plan.fields["labels"]), 2), np.int32)
+        self.sizes = np.zeros((len(self.batch), 3), np.int64)
+        self.open = np.zeros((len(self.batch), 2), np.int32)
         self.banded = np.zeros(len(self.batch), bool)
         self.modes = np.full(len(self.batch), -1, np.int32)
 
@@ -70,6 +86,7 @@ class Banded:
         self.plan, self.instructions = plan, instruction_set(instructions)
         self.ffi = default_cache().ffi
         self._loaded: dict[Target, Loaded] = {}
+        self._fits = cache(plan.parameters.fit)
         self._loading = threading.Lock()
 
     def run(
@@ -87,7 +104,7 @@ class Banded:
         """
         bits, modes = np.full(len(job.batch), np.nan), job.modes.copy()
         for semiring in semirings:
-            if len(order) and (positional or self.plan.parameters.fit(semiring)):
+            if len(order) and (positional or task == Task.MEASURE or self._fits(semiring)):
                 driver, plan = self._load(semiring, positional)
                 if job.worker.pool is None:
                     job.worker.pool = self.ffi.gc(self.ffi.new("gramc_pool *"), driver.release)
@@ -96,7 +113,10 @@ class Banded:
                 if "counts" in more:
                     more["counts"][:] = 0
                 fields: Fields = {
-                    **{key: vars(job)[key] for key in ("bands", "banded", "modes", "budget")},
+                    **{
+                        key: vars(job)[key]
+                        for key in ("bands", "open", "banded", "modes", "sizes", "ranges", "budget")
+                    },
                     **vars(job.batch),
                     **{"task": task, "order": order, "count": len(order), "bits": bits},
                     **{"stop": job.worker.stop, **more},
@@ -107,17 +127,10 @@ class Banded:
                 order = order[np.isnan(bits[order])] if task != Task.MEASURE else order[:0]
         return bits
 
-    def measure(self, job: Job, order: Integers) -> Integers:
-        """Return by sequence the bytes of all its blocks, of the largest, and its posteriors."""
-        sizes = np.zeros((len(job.batch), 3), np.int64)
-        self.run(Task.MEASURE, SUMS, job, order, sizes=sizes)
-        return sizes
-
-    def checked_sizes(self, job: Job, order: Integers) -> Integers:
-        """Measure, and refuse a job whose memory would not fit."""
-        sizes = self.measure(job, order)
-        fitting_threads(1, int(least_bytes(sizes).max()), "this sequence")
-        return sizes
+    def measure(self, precision: Precision, job: Job, order: Integers) -> Integers:
+        """Measure sequences under their present bands. Return the bytes that each cannot do without."""
+        self.run(Task.MEASURE, precision.sums, job, order)
+        return least_bytes(job.sizes[order])
 
     def rule_counts(self, by_edge: Floats) -> Floats:
         edges, rules = self.plan.marks.T
@@ -134,5 +147,7 @@ class Banded:
                 table = self.ffi.new("gramc_kernel[]", [kernels[x] for pair in both for x in pair])
                 fields = plan.fields | plan.parameters.fields(semiring)
                 fields["edge_weights"] = semiring.values(plan.edge_bits * (not positional))
-                self._loaded[target] = Loaded(driver, Struct(self.ffi, "gramc_blocks", fields, kernels=table))
+                self._loaded[target] = Loaded(
+                    driver, Struct(self.ffi, "gramc_blocks", fields, kernels=table)
+                )
         return self._loaded[target]

@@ -57,6 +57,9 @@ class _Writer:
         if shape.reversed:
             terms = [term._replace(target=term.source, source=term.target) for term in terms]
         self.given = shape.outputs if shape.reversed else range(shape.inputs)
+        kernel.setup += [
+            f"const vector *given{k} = b->given[{n}];" for n, k in enumerate(self.given)
+        ]
         self.place = places(shape)
         self.terms: list[list[Term]] = [[] for _ in self.place]
         for term in terms:
@@ -95,7 +98,9 @@ class _Writer:
                 raise GrammarError("a grammar whose splits are recursive cannot be banded")
             else:
                 if kind == Kind.PAIR:
-                    kernel.body.append(f"const vector {score} = both_score(b, {next(pairs)}, i, j, uncommon);")
+                    kernel.body.append(
+                        f"const vector {score} = both_score(b, {next(pairs)}, i, j, uncommon);"
+                    )
                 elif operation.scored:
                     kernel.body.append(f"const vector {score} = left_score(b, {next(singles)}, i);")
                 terms.append(Term(k, operands[0], score if operation.scored else None, "row"))
@@ -110,8 +115,10 @@ class _Writer:
 
     def _parts(self, k: int, excluded: set[int]) -> list[str]:
         """Return the terms of value k, but for those from `excluded` values in the same row."""
-        parts, late = [self._cell(k)] if k in self.given else [], []
-        for _, source, factor, move in sorted(self.terms[k], key=lambda term: term.factor is not None):
+        parts, late = [f"given{k}[here]"] if k in self.given else [], []
+        for _, source, factor, move in sorted(
+            self.terms[k], key=lambda term: term.factor is not None
+        ):
             if move == "row":
                 # The emission belongs to the longer span, which comes later only for inside values.
                 held, (early, then) = f"held{len(self.after)}", (None, factor)[:: self.direction]
@@ -132,7 +139,7 @@ class _Writer:
     def _define(self, k: int, parts: list[str]) -> None:
         body, value = self.kernel.body, self._masked(k, parts)
         body.append(f"const vector x{k} = {value};")
-        if value != self._cell(k):
+        if self.shape.reversed or k >= self.shape.inputs:
             body.append(f"{self._cell(k)} = x{k};")
         if self.place[k] >= 0:
             body.append(f"top = maximum(top, x{k});")
@@ -140,11 +147,15 @@ class _Writer:
     def _scan(self, members: set[int]) -> None:
         """Write a loop along the lanes. Each member is a base, plus a gain times the moved value."""
         kernel = self.kernel
-        crossing = [x for k in members for x in self.terms[k] if x.move == "lane" and x.source in members]
+        crossing = [
+            x for k in members for x in self.terms[k] if x.move == "lane" and x.source in members
+        ]
         if len(crossing) != 1:
             raise GrammarError("a loop that emits on the right in two places cannot be banded")
         ((entry, last, _, _),) = crossing
-        order = components(sorted(members), lambda k: [x for x in self._sources(k, None) if x in members])
+        order = components(
+            sorted(members), lambda k: [x for x in self._sources(k, None) if x in members]
+        )
         bases: dict[int, str | None] = {}
         gains: dict[int, str | None] = {}  # None means one
         for (k,) in order:
@@ -154,11 +165,18 @@ class _Writer:
             bases[k] = f"base{k}" if parts else None
             if parts:
                 kernel.body.append(f"const vector base{k} = {self._masked(k, parts)};")
-            gain = _sum(["ONE"] * (k == entry) + [_product(x.factor, gains[x.source]) for x in inner])
+            gain = _sum(
+                ["ONE"] * (k == entry) + [_product(x.factor, gains[x.source]) for x in inner]
+            )
             gains[k] = None if gain == "ONE" else f"gain{k}"
             if gains[k]:
                 kernel.strip.append(f"const vector gain{k} = {gain};")
-        arguments = bases[last] or "ZERO", gains[last] or "ONE", self._carry(last), str(self.direction)
+        arguments = (
+            bases[last] or "ZERO",
+            gains[last] or "ONE",
+            self._carry(last),
+            str(self.direction),
+        )
         kernel.body.append(f"const vector moved{entry} = scanned({', '.join(arguments)});")
         for (k,) in order:
             self._define(k, [x for x in (bases[k], _product(gains[k], f"moved{entry}")) if x])

@@ -8,6 +8,7 @@ import numpy as np
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats, Integers
 from gramc.compiler.circuit import Kind
+from gramc.compiler.gauge import gauge
 from gramc.compiler.hints import Hints
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import Fields, Parameters, label_fields, records, side_labels
@@ -16,7 +17,7 @@ from gramc.compiler.schedule import ParameterOrder
 from gramc.compiler.shapes import Instance, Operation, Shape, instance, places
 from gramc.errors import GrammarError
 
-_RUN = np.dtype([("first", "f8"), ("each", "f8"), ("label", "i4")], align=True)
+_RUN = np.dtype([("first", "f8"), ("each", "f8"), ("ratio", "f8"), ("label", "i4")], align=True)
 _SPLIT = Shape(2, (Operation(Kind.SPLIT, (0, 1), (), False),), (2,))
 
 
@@ -42,8 +43,14 @@ def block_plan(weighted: WeightedGrammar, hints: Hints) -> BlockPlan:
 class _Scheduler:
     def __init__(self, lowered: Lowered, hints: Hints) -> None:
         self.flow = flow = lowered.flow
-        self.gauged, self.circuit = lowered.gauged, flow.circuit
-        self.runs = {part: k for k, part in enumerate(x for x, note in flow.circuit.notes.items() if note.run or x == EMPTY)}
+        # Each step finds its own scale as it runs.
+        self.gauged, self.circuit = gauge(flow, lowered.weighted, bounded=False), flow.circuit
+        self.runs = {
+            part: k
+            for k, part in enumerate(
+                x for x, note in flow.circuit.notes.items() if note.run or x == EMPTY
+            )
+        }
         self.order, self.shapes = ParameterOrder(), dict[Shape, int]()
         self.steps: list[list[int]] = []
         self.slots: list[list[int]] = []
@@ -56,7 +63,9 @@ class _Scheduler:
             for group in [[split] for split in phase.splits] + phase.groups
             if (kept := [part for part in group if part not in self.runs])
         ]
-        wanted = {x for group in groups for part in group for x in flow.reads[part] if x not in group}
+        wanted = {
+            x for group in groups for part in group for x in flow.reads[part] if x not in group
+        }
         wanted.add(root := self.circuit.root.child)
         for group in groups:
             if self.circuit.nodes[group[0]].kind == Kind.SPLIT:
@@ -88,9 +97,7 @@ class _Scheduler:
         flow, shape, order = self.flow, own.shape, self.order
         notes = [self.circuit.notes[part] for part in group]
         lefts, rights = [note.left for note in notes], [note.right for note in notes]
-        number, sources = len(self.steps), [self.slot_of[x] for x in own.inputs if x not in self.runs]
-        for source in sources:
-            self.steps[self.slots[source][7]][-2] = number
+        number = len(self.steps)
         self.steps.append(
             [
                 -1 if shape is _SPLIT else self.shapes.setdefault(shape, len(self.shapes)),
@@ -101,8 +108,6 @@ class _Scheduler:
                 shape.how_many(Kind.ADVANCE) > 0,
                 *(len(self.slots), shape.inputs, shape.inputs + len(own.nodes), len(own.outputs)),
                 *(len(order.weights), len(order.singles), len(order.pairs)),
-                min([self.slots[source][7] for source in sources], default=number),
-                number,
                 max([note.right for note in notes if note.marks_band], default=-1),
             ]
         )
@@ -114,16 +119,28 @@ class _Scheduler:
         for node, operation in zip(own.nodes, shape.operations, strict=True):
             marked = node in self.circuit.notes and self.circuit.notes[node].marks_band
             self.slot_of[node] = len(self.slots)
-            self.slots.append([operation.kind, next(place), len(self.edges), 0, *side_labels(flow, node), marked, number, 0])
+            self.slots.append(
+                [
+                    operation.kind,
+                    next(place),
+                    len(self.edges),
+                    0,
+                    *side_labels(flow, node),
+                    marked,
+                    number,
+                    0,
+                ]
+            )
             self.edges += [(node, k, operand) for k, operand in enumerate(operation.operands)]
 
-    def _run(self, part: int) -> tuple[float, float, int]:
+    def _run(self, part: int) -> tuple[float, float, float, int]:
         if part == EMPTY:
-            return 0.0, -np.inf, -1
+            return 0.0, -np.inf, 0.0, -1
         bits = dict(zip(self.flow.children[part], self.gauged.edges[part], strict=True))
         first = bits.pop(EMPTY)
         ((residue, each),) = bits.items()
-        return first, each + self.gauged.edges[residue][0], side_labels(self.flow, residue)[0]
+        each += self.gauged.edges[residue][0]
+        return first, each, 2**each, side_labels(self.flow, residue)[0]
 
     def _fields(self, hints: Hints) -> Fields:
         slots = records([*self.slots, [0, 0, len(self.edges), 0, 0, 0, 0, 0, 0]])
@@ -138,7 +155,7 @@ class _Scheduler:
             "runs": np.array(list(map(self._run, self.runs)), _RUN),
             "step_count": len(self.steps),
             "gaps": max(note.right for note in hints.notes.values()) + 1,
-            "labels": int(slots[:, 4:6].max()) + 1,
+            "labels": int(slots[:, 4:6].max(initial=0)) + 1,
             "best_mode": hints.start == "best",
             "offset": self.gauged.offset,
         }

@@ -73,7 +73,9 @@ def build_circuit(productions: Productions, start: str | None) -> Circuit:
     chains = {
         head: own[0]
         for head, own in enumerate(productions.of)
-        if len(own) == 1 and len(own[0].children) == 1 and own[0].emission == SILENT
+        if len(own) == 1
+        and len(own[0].children) == 1
+        and own[0].emission == SILENT
         and not (productions.notes[head].nonempty or (start and head == productions.axiom))
     }
 

@@ -86,7 +86,9 @@ def _depths(flow: Dataflow, tabled_splits: set[int]) -> dict[int, int]:
     runs: dict[int, list[int]] = {}
     for cycle in flow.cycles:
         read = [child for part in cycle for child in flow.reads[part]]
-        level = max([depth.get(child, 0) for child in read], default=0) + (cycle[0] in tabled_splits)
+        level = max([depth.get(child, 0) for child in read], default=0) + (
+            cycle[0] in tabled_splits
+        )
         depth.update(dict.fromkeys(cycle, level))
         for child in read:
             if flow.circuit.notes[child].run and child not in cycle:

@@ -30,7 +30,8 @@ class Gauged:
     slack: list[float] | None
 
 
-def gauge(flow: Dataflow, weighted: WeightedGrammar) -> Gauged:
+def gauge(flow: Dataflow, weighted: WeightedGrammar, bounded: bool = True) -> Gauged:
+    """Unless `bounded`, the gauge only saves multiplications, and values stay near true odds."""
     circuit = flow.circuit
     rule_bits = weighted.weights.tolist()
 
@@ -40,7 +41,9 @@ def gauge(flow: Dataflow, weighted: WeightedGrammar) -> Gauged:
     weights = [[bits(edge) for edge in node.edges] for node in circuit.nodes]
     stacks, rows, peaks = _stack_tables(circuit.tables, weighted)
     bounds: list[float] | None = [0.0] * len(weights)
-    gauges = None if flow.recursive_splits else _choose(flow, weights, peaks, bounds)
+    gauges = (
+        _choose(flow, weights, peaks, bounds) if bounded and not flow.recursive_splits else None
+    )
     if gauges is None:
         bounds = None
         gauges = _choose(flow, weights, peaks, None)

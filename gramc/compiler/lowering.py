@@ -8,7 +8,7 @@ from gramc.adp.analysis import span_order
 from gramc.compiler.circuit import Kind, build_circuit
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.fusion import Phase, fuse, unroll
-from gramc.compiler.gauge import gauge, no_gauge
+from gramc.compiler.gauge import Gauged, gauge, no_gauge
 from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.plan import Parameters, code_count
 from gramc.compiler.productions import by_length, flatten, has_empty_cycle, trim
@@ -28,13 +28,18 @@ class Lowered:
         if has_empty_cycle(productions):
             span_order(weighted.grammar)  # This raises the error that names the rule.
         productions = trim(remove_splits(productions))
-        circuit = build_circuit(by_length(productions) if lengths_only else productions, hints.start)
+        circuit = build_circuit(
+            by_length(productions) if lengths_only else productions, hints.start
+        )
         self.flow = flow = Dataflow(circuit)
         splits = {part for part in circuit.parts if circuit.nodes[part].kind == Kind.SPLIT}
         tabled = set() if lengths_only else splits - flow.recursive_splits
         self.phases = fuse(flow, tabled, hints.whole_layers)
-        self.gauged = no_gauge(flow) if lengths_only else gauge(flow, weighted)
         self._schedules: dict[Keep, tuple[Schedule, Parameters]] = {}
+
+    @cached_property
+    def gauged(self) -> Gauged:
+        return no_gauge(self.flow) if self.lengths_only else gauge(self.flow, self.weighted)
 
     @cached_property
     def _unrolled(self) -> list[Phase]:

@@ -40,7 +40,9 @@ class Parameters:
     pairs: Floats
 
     @classmethod
-    def gather(cls, flow: Dataflow, schedule: ParameterOrder, gauged: Gauged, codes: int) -> "Parameters":
+    def gather(
+        cls, flow: Dataflow, schedule: ParameterOrder, gauged: Gauged, codes: int
+    ) -> "Parameters":
         def tables(nodes: list[int], axes: int) -> Floats:
             rows = [gauged.table_row[flow.circuit.nodes[node].table] for node in nodes]
             shifts = np.array([gauged.edges[node][0] for node in nodes]).reshape(-1, *[1] * axes)
@@ -99,7 +101,9 @@ def _labels(flow: Dataflow, node: int) -> list[int]:
 
 def side_labels(flow: Dataflow, node: int) -> list[int]:
     """Return the labels of the residues that a node scores on its left and right, or -1."""
-    return ([-1] * (flow.circuit.nodes[node].kind == Kind.PEEK) + _labels(flow, node) + [-1, -1])[:2]
+    return ([-1] * (flow.circuit.nodes[node].kind == Kind.PEEK) + _labels(flow, node) + [-1, -1])[
+        :2
+    ]
 
 
 def label_fields(flow: Dataflow, schedule: ParameterOrder) -> Fields:

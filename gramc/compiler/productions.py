@@ -6,7 +6,6 @@ and its weight is theirs. A pass may rewrite productions freely if it preserves 
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import NamedTuple
@@ -88,7 +87,9 @@ def flatten(weighted: WeightedGrammar, hints: Hints) -> Productions:
         if len(symbols) == 1 and isinstance(symbols[0], int):
             return symbols[0]
         of.append([cut(symbols, rule, ())])
-        notes.append(Note(note.left, note.right if until is None else notes[until].left, note.layer))
+        notes.append(
+            Note(note.left, note.right if until is None else notes[until].left, note.layer)
+        )
         return len(of) - 1
 
     def cut(symbols: list[int | Letter], rule: int | None, marks: Marks) -> Production:

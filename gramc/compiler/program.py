@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Batch, Floats, Integers
 from gramc.compiler.cache import default_cache
+from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import Fields, Struct, label_fields, scaling_fields, schedule_fields
-from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.schedule import Keep
 from gramc.compiler.semirings import Semiring
 from gramc.compiler.targets import Target, Task, instruction_set, load

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-
 from dataclasses import replace
 
 from gramc.adp.graphs import reachable
@@ -25,9 +24,13 @@ def remove_splits(productions: Productions) -> Productions:
     uses[productions.axiom] += 1
 
     def is_linear(head: int) -> bool:
-        return head != EMPTY and not (notes[head].nonempty or notes[head].run) and all(
-            len(each.children) == 1 and not each.emission.right and not each.after
-            for each in original[head]
+        return (
+            head != EMPTY
+            and not (notes[head].nonempty or notes[head].run)
+            and all(
+                len(each.children) == 1 and not each.emission.right and not each.after
+                for each in original[head]
+            )
         )
 
     def onward(head: int) -> list[int]:
@@ -54,7 +57,9 @@ def remove_splits(productions: Productions) -> Productions:
                 if rest == EMPTY and of[done[EMPTY]]:
                     # Many ways to end form a chain, and not one sum of a size all its own.
                     of.append(of[done[EMPTY]])
-                    notes.append(Note(note.left, min(notes[state].left + 1, note.right), note.layer))
+                    notes.append(
+                        Note(note.left, min(notes[state].left + 1, note.right), note.layer)
+                    )
                     of[done[EMPTY]] = [Production((len(of) - 1,))]
                 emission = Emission(False, emits, table)
                 of[done[rest]].append(Production((done[state],), emission, (), marks))

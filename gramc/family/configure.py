@@ -16,7 +16,7 @@ TRUNCATIONS = ("no", "3'", "5'", "5'&3'")
 
 @dataclass(frozen=True)
 class Configured:
-    """A global model keeps its rule numbers, and gains one start rule at the end."""
+    """A global model keeps its rule numbers, and gains its start rule after them."""
 
     weighted: WeightedGrammar
     hints: Hints

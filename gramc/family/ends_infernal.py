@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from gramc.adp import Call, Nonterminal
 from gramc.compiler.hints import Note
-from gramc.family.rules import Base, Item, Option, Rules, variant
+from gramc.family.rules import NIL, Base, Item, Option, Rules, variant
 
 _MODES = "JLRT"
 _ENTERED = ("pair", "mat", "matR", "bif")
@@ -80,7 +80,9 @@ class InfernalEnds:
         if state not in self.exiting:
             return options
         note = Note(*self.spans[node.children[0].number], self._note(node, state, mode).layer)
-        end = self.rules.local_end(variant(state, f"EL{mode}"), note, self.shown_at[node.number], self.base)
+        end = self.rules.local_end(
+            variant(state, f"EL{mode}"), note, self.shown_at[node.number], self.base
+        )
         items = tuple([x if isinstance(x, int) else end for x in options[0].items])
         scale = 1 / (1 + self.exit_probability)
         return [
@@ -107,7 +109,9 @@ class InfernalEnds:
 
     def local_entries(self) -> Nonterminal:
         begins = self._begins()
-        return self._entries("J", {k: [Option((self.nodes[k].states[0],), begins[k])] for k in begins})
+        return self._entries(
+            "J", {k: [Option((self.nodes[k].states[0],), begins[k])] for k in begins}
+        )
 
     def truncated(self, local: bool) -> list[Nonterminal]:
         """Add the L and R modes. Return the entries to J, L, R and T."""
@@ -179,8 +183,8 @@ class InfernalEnds:
             bits = self.base.marginal(bits, "LR".index(mode))
         # The last residue pays no transition.
         rest = self.rules.add(variant(state, f"rest{mode}"), note, onward)
-        emitting = (near, rest) if mode == "L" else (rest, near)
-        self.rules.add(head, note, [Option(emitting, 1.0, bits), Option((near,), 1.0, bits)])
+        bodies = [(near, x) if mode == "L" else (x, near) for x in (rest, NIL)]
+        self.rules.add(head, note, [Option(items, 1.0, bits) for items in bodies])
 
 
 def _in_mode(item: Item, mode: str) -> Nonterminal:

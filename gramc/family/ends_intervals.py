@@ -8,7 +8,7 @@ add no ambiguity beyond the choice of ends.
 
 from collections.abc import Iterator
 
-from gramc.adp import Call, Nonterminal
+from gramc.adp import Nonterminal
 from gramc.compiler.hints import Note
 from gramc.family import consensus
 from gramc.family.labels import KINDS, MATCHED, label
@@ -22,9 +22,7 @@ class IntervalEnds:
         self.base, self.rules = base, rules
         self.partners = consensus.partners(base.family.consensus)
         # For each column but those that close a pair, the gap at which its loop ends.
-        self.loop_end = {
-            left: right for left, right in base.spans.values() if left < right
-        }
+        self.loop_end = {left: right for left, right in base.spans.values() if left < right}
 
     def whole(self, local: bool) -> list[tuple[int, int, float]]:
         """Add the model's own rules, with local ends if asked. Return those."""
@@ -32,7 +30,9 @@ class IntervalEnds:
         pairs = [(i, j) for i, j in enumerate(self.partners) if local and j and i + 1 < j]
         leaving = base.setting("PEND") / (len(pairs) or 1)
         ends = {
-            label(i + 1, MATCHED): self.rules.local_end(Nonterminal("EL", i + 1), Note(i + 1, j), j, base)
+            label(i + 1, MATCHED): self.rules.local_end(
+                Nonterminal("EL", i + 1), Note(i + 1, j), j, base
+            )
             for i, j in pairs
         }
         for head in base.order:
@@ -40,8 +40,13 @@ class IntervalEnds:
             for option in base.options[head]:
                 match option.items:
                     case (int(a), _, int(b), rest) if a in ends:
-                        exit_ = Option((a, ends[a], b, rest), option.probability * leaving, option.bits)
-                        options += [exit_, option._replace(probability=option.probability * (1 - leaving))]
+                        exit_ = Option(
+                            (a, ends[a], b, rest), option.probability * leaving, option.bits
+                        )
+                        options += [
+                            exit_,
+                            option._replace(probability=option.probability * (1 - leaving)),
+                        ]
                     case _:
                         options.append(option)
             self.rules.add(head, Note(*base.spans[head]), merged(options))
@@ -54,7 +59,11 @@ class IntervalEnds:
 
     def local_entries(self) -> Nonterminal:
         base, axiom = self.base, self.base.grammar.axiom
-        heads = {left: x for x, (left, right) in base.spans.items() if x.name == axiom.name and left < right}
+        heads = {
+            left: x
+            for x, (left, right) in base.spans.items()
+            if x.name == axiom.name and left < right
+        }
         elsewhere = base.setting("PBEGIN") if len(heads) > 1 else 0.0
         for i, head in heads.items():
             own = Option((head,), elsewhere / (len(heads) - 1) if i else 1 - elsewhere)
@@ -74,7 +83,9 @@ class IntervalEnds:
         axiom, suffix = base.grammar.axiom, Nonterminal("R", 0)
         fragment = 2 / max(base.columns * (base.columns + 1), 2)
         return [
-            rules.add(Nonterminal("Enter", k), Note(0, base.columns, _ENTRY), [Option((head,), fragment)])
+            rules.add(
+                Nonterminal("Enter", k), Note(0, base.columns, _ENTRY), [Option((head,), fragment)]
+            )
             for k, head in enumerate([axiom, variant(axiom, "L"), suffix, variant(suffix, "L")])
         ]
 
@@ -90,7 +101,9 @@ class IntervalEnds:
                 # Insertions and chain rules stay in their gap; the column's own rules leave it.
                 children = [x for x in option.items if not isinstance(x, int)]
                 if children and self.rules.notes[children[0]].left > i:
-                    used[i].append(option._replace(probability=option.probability * base.visits[head]))
+                    used[i].append(
+                        option._replace(probability=option.probability * base.visits[head])
+                    )
         for i, options in used.items():
             inner, *after = (Nonterminal("R", k) for k in self._following(i))
             # Starting at the first column is no truncation.
@@ -122,5 +135,11 @@ class IntervalEnds:
             else:
                 continue
             shown = sum(isinstance(each, int) for each in kept)
-            bits = option.bits if shown == residues else self.base.marginal(option.bits, 0) if shown else None
+            bits = (
+                option.bits
+                if shown == residues
+                else self.base.marginal(option.bits, 0)
+                if shown
+                else None
+            )
             yield Option(kept, option.probability, bits)

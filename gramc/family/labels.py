@@ -39,7 +39,9 @@ def column_labels(grammar: Grammar, semantics: Meaning) -> list[list[int]]:
         spelt = COLUMNS[body.function].replace("_", "")
         if spelt == INSERTION:
             return [label(body.columns[0] - 1 if semantics == "alignment" else 0, INSERTED)]
-        return [label(c, MATCHED) for x, c in zip(spelt, body.columns, strict=False) if x in CONSUMING]
+        return [
+            label(c, MATCHED) for x, c in zip(spelt, body.columns, strict=False) if x in CONSUMING
+        ]
 
     return [labels(body) for _, body in grammar.numbered]
 

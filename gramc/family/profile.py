@@ -4,6 +4,8 @@ Its transitions are the model's expected counts of neighbouring alignment column
 emissions the model's marginals. It grows to the right, so that one row of spans holds a state.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from gramc.adp import Nonterminal, WeightedGrammar
@@ -11,7 +13,7 @@ from gramc.alphabet import Floats
 from gramc.compiler.hints import Hints, Note
 from gramc.family.configure import Configured
 from gramc.family.labels import INSERTED, KINDS, LOCAL_END, MATCHED, label
-from gramc.family.rules import START, Base, Event, Option, Rules
+from gramc.family.rules import NIL, START, Base, Event, Option, Rules
 from gramc.family.signature import CONSUMING
 
 _STATES = M, I, D = "MID"  # noqa: E741
@@ -40,7 +42,9 @@ class _Edges:
         for head in base.order:
             rules = [
                 (base.spelling[number], option.probability)
-                for number, option in zip(base.grammar.numbers[head], base.options[head], strict=True)
+                for number, option in zip(
+                    base.grammar.numbers[head], base.options[head], strict=True
+                )
             ]
             self.empty[head] = 0.0
             self.empty[head] = sum([chance * self._all_empty(spelt) for spelt, chance in rules])
@@ -117,7 +121,11 @@ def profile(configured: Configured, local: bool, truncated: bool) -> tuple[Weigh
     base, rules = configured.base, Rules()
     columns, moves, scores = base.columns, transitions(base).tolist(), match_scores(base)
     # A fragment's two ends, or a local hit's, share its cost evenly.
-    partial = 2**0.5 / (columns + 1) if truncated else (local * base.setting("PBEGIN") / (columns + 1)) ** 0.5
+    partial = (
+        2**0.5 / (columns + 1)
+        if truncated
+        else (local * base.setting("PBEGIN") / (columns + 1)) ** 0.5
+    )
     jumps = _Jumps(configured, rules)
 
     def into(state: str, gap: int) -> list[tuple[tuple[Nonterminal, ...], float]]:
@@ -128,13 +136,13 @@ def profile(configured: Configured, local: bool, truncated: bool) -> tuple[Weigh
         note = Note(0, gap, gap, marks_band=True)
         match, insert, delete, finished = (Nonterminal(x, gap) for x in (*_STATES, "End"))
         if gap:
-            ways, own = [*into(M, gap - 1), ((), partial)], scores[gap]
+            ways, own = [*into(M, gap - 1), ((NIL,), partial)], scores[gap]
             rules.add(match, note, [Option((*x, label(gap, MATCHED)), p, own) for x, p in ways])
             rules.add(delete, note, [Option(*way) for way in into(D, gap - 1)] + jumps.landing(gap))
         else:
             rules.add(match, note, [Option((), 1.0)])
         if gap or configured.flanks:
-            ways = [*into(I, gap), ((), truncated * partial * _INSERTED_END)]
+            ways = [*into(I, gap), ((NIL,), truncated * partial * _INSERTED_END)]
             rules.add(insert, note, [Option((*x, label(gap, INSERTED)), p) for x, p in ways])
         jumps.leaving(gap)
         endings = [((match,), partial), ((insert,), truncated * partial * _INSERTED_END)]
@@ -142,7 +150,8 @@ def profile(configured: Configured, local: bool, truncated: bool) -> tuple[Weigh
         earlier = [Option((Nonterminal("End", gap - 1),), 1.0)]
         rules.add(finished, Note(0, gap, gap), [Option(*way) for way in endings] + earlier)
     rules.add(START, Note(0, columns, -1), [Option((Nonterminal("End", columns),), 1.0)])
-    return rules.compile_form("sum", True)
+    weighted, hints = rules.compile_form("sum", True)
+    return weighted, replace(hints, labels=None)
 
 
 class _Jumps:

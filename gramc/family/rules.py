@@ -20,6 +20,7 @@ Item = Nonterminal | int
 """A nonterminal, or the label of a residue."""
 
 START = Nonterminal("Start")
+NIL = Nonterminal("Nil")  # Before a lone residue, it makes that an emission on the right.
 
 # Infernal's defaults, for models that do not have their own.
 _SETTINGS = {"PBEGIN": 0.05, "PEND": 0.05, "ELSELF": float(np.log2(0.94))}
@@ -155,9 +156,13 @@ class Rules:
         self, start: Literal["sum", "best"], whole_layers: bool
     ) -> tuple[WeightedGrammar, Hints]:
         """Rules keep their order. Nonterminals that were never added derive nothing."""
+        self.options.setdefault(NIL, [Option((), 1.0)])
         options = [option for own in self.options.values() for option in own]
         rules = {
-            head: [Call("join", tuple([BASE if isinstance(x, int) else x for x in o.items])) for o in own]
+            head: [
+                Call("join", tuple([BASE if isinstance(x, int) else x for x in o.items]))
+                for o in own
+            ]
             for head, own in self.options.items()
         }
         for option in options:

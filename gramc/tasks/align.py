@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Batch, Floats, Integers
-from gramc.compiler.banded import BEST, SUMS, Banded, Job, Task, Worker, least_bytes
+from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Precision, Task, Worker, least_bytes
 from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.cache import default_cache, digest
 from gramc.compiler.threads import available_memory, thread_count
@@ -27,9 +27,10 @@ Method = Literal["optacc", "cyk", "sample"]
 
 _MEGABYTE = 1_000_000
 # Keeping more than this saves little time, and leaves the caches.
-_BLOCK_BYTES, _PROFILE_BYTES = 96 * _MEGABYTE, 6 * _MEGABYTE
-# Blocks hold every node in float64, and so take about this many times Infernal's matrices.
-_BYTES_PER_INFERNAL_BYTE = 3
+_BLOCK_BYTES, _PROFILE_BYTES = 96 * _MEGABYTE, 12 * _MEGABYTE
+# Blocks hold every node, and so take about this many times Infernal's matrices.
+_BYTES_PER_INFERNAL_BYTE = 2
+_ANY_SUMS = SINGLE.sums + DOUBLE.sums
 _TAU_STEP = 16
 _CELLS_AT_ONCE = 1_500_000  # columns times residues, in one thread's share of the work
 _STRAND_MARGIN = 15  # bits
@@ -86,22 +87,33 @@ def _plans(family: Family, local: bool, trunc: bool) -> tuple[BlockPlan, BlockPl
         from gramc.family.profile import profile
 
         configured = configure(family, local, trunc)
-        return block_plan(configured.weighted, configured.hints), block_plan(*profile(configured, local, trunc))
+        return block_plan(configured.weighted, configured.hints), block_plan(
+            *profile(configured, local, trunc)
+        )
 
     weighted = family.weighted
     tables = [b"" if table is None else table.tobytes() for table in weighted.emissions]
     numbers = hashlib.sha256(b"|".join([weighted.weights.tobytes(), *tables])).hexdigest()
-    described = family.consensus, family.prototype, family.background.tolist(), family.annotation.settings
+    described = (
+        family.consensus,
+        family.prototype,
+        family.background.tolist(),
+        family.annotation.settings,
+    )
     key = digest(_source_digest(), weighted.grammar, numbers, described, local, trunc)
     return default_cache().remembered(f"plans_{key}", make)
 
 
 class Aligner:
-    def __init__(self, family: Family, local: bool, trunc: bool, instructions: str | None = None) -> None:
+    def __init__(
+        self, family: Family, local: bool, trunc: bool, instructions: str | None = None
+    ) -> None:
         self.columns = len(family.consensus)
         self.model, self.profile = (Banded(x, instructions) for x in _plans(family, local, trunc))
 
-    def align(self, batches: Iterable[Batch], options: AlignOptions, cpu: int | None) -> Iterator[Aligned]:
+    def align(
+        self, batches: Iterable[Batch], options: AlignOptions, cpu: int | None
+    ) -> Iterator[Aligned]:
         """Yield results in order, for consecutive slices of the batches."""
         threads, worker = thread_count(cpu), Worker(np.zeros(1, np.int32))
         seed = (options.seed or int.from_bytes(os.urandom(8))) % 2**64
@@ -128,33 +140,42 @@ class Aligner:
         return (batch.slice(a, b) for a, b in zip([0, *ends], ends, strict=False) if a < b)
 
     def job(self, batch: Batch, worker: Worker | None = None, budget: int = _BLOCK_BYTES) -> Job:
-        return Job(batch, self.columns + 1, worker or Worker(np.zeros(1, np.int32)), budget)
+        return Job(batch, self.model.plan, worker or Worker(np.zeros(1, np.int32)), budget)
 
 
 class _Work:
     """One batch on one thread."""
 
-    def __init__(self, aligner: Aligner, batch: Batch, options: AlignOptions, worker: Worker, threads: int) -> None:
+    def __init__(
+        self, aligner: Aligner, batch: Batch, options: AlignOptions, worker: Worker, threads: int
+    ) -> None:
         self.aligner, self.batch, self.options, self.threads = aligner, batch, options, threads
         self.job = aligner.job(batch, worker, int(min(options.mxsize * _MEGABYTE, _BLOCK_BYTES)))
         self.labels = np.full(len(batch.codes), label(0, INSERTED), np.int32)
         self.confidence = np.zeros(len(batch.codes), np.float32)
         self.bits = np.full(len(batch), -np.inf)
-        self.sizes = np.zeros((len(batch), 3), np.int64)
 
     def run(self, seed: int, first_number: int) -> Aligned:
         job, start = self.job, time.perf_counter()
         order = np.arange(len(self.batch))
-        if self.options.banded:
-            self._band(order[self._worth_banding()])
+        worth = self._worth_banding() & self.options.banded
+        self._band(order[worth])
+        self.aligner.model.measure(SINGLE, job, order[~worth])
         banded = time.perf_counter()
+        random = {"seed": seed, "first_number": first_number}
+        self._align(SINGLE, order, random)
+        # Then come a wider type; bands that are joined, since the profile can jump where the model
+        # cannot; and no bands at all.
         for attempt in range(3):
-            self._align(order, {"seed": seed, "first_number": first_number})
-            if not len(order := order[job.banded[order] & (self.bits[order] == -np.inf)]):
+            failed = self.bits == -np.inf
+            if not len(order := np.flatnonzero(failed & job.banded if attempt else failed)):
                 break
-            # The profile can jump where the model cannot. Joined bands always hold a global path.
-            job.bands[order], job.banded[order] = _joined(job.bands[order]), attempt == 0
+            if attempt == 1:
+                job.bands[order] = _joined(job.bands[order], self.batch.lengths[order])
+            job.banded[order] &= attempt < 2
             job.modes[order] = -1
+            self.aligner.model.measure(DOUBLE, job, order)
+            self._align(DOUBLE, order, random)
         modes = np.array([*self.aligner.model.plan.modes, 0])[job.modes]
         return Aligned(
             self.batch,
@@ -163,13 +184,13 @@ class _Work:
             self.bits,
             np.where(self.bits > -np.inf, modes, 0),
             self._other_strand(),
-            np.minimum(self.sizes[:, 0], job.budget + 4 * self.sizes[:, 1]) / _MEGABYTE,
+            np.minimum(job.sizes[:, 0], job.budget + 4 * job.sizes[:, 1]) / _MEGABYTE,
             (banded - start, time.perf_counter() - banded),
         )
 
     def _worth_banding(self) -> NDArray[np.bool_]:
         """Compare the vectors of a whole square of spans with those of a band and of the profile."""
-        lanes = max(self.aligner.model.instructions.vector_bytes // 8, 1)
+        lanes = max(self.aligner.model.instructions.vector_bytes // 4, 1)
         lengths = self.batch.lengths + 1
         vectors = -(-lengths // lanes)
         return np.asarray(lengths * vectors > 8 * -(-8 // lanes) + 2 * vectors)
@@ -180,32 +201,41 @@ class _Work:
         limit = options.mxsize * _MEGABYTE * _BYTES_PER_INFERNAL_BYTE
         while len(order):
             budget = min(job.budget, _PROFILE_BYTES)
-            bits = self.aligner.profile.run(Task.BANDS, SUMS, job, order, tau=tau, budget=budget)
-            job.bands[order] = _with_missing_ends(job.bands[order], self.batch.lengths[order])
+            bits = self.aligner.profile.run(
+                Task.BANDS, _ANY_SUMS, job, order, tau=tau, budget=budget
+            )
+            job.bands[order], job.open[order] = _missing_ends(
+                job.bands[order], self.batch.lengths[order], options.trunc
+            )
             job.banded[order], job.modes[order] = bits[order] > -np.inf, -1
+            self.aligner.model.measure(SINGLE, job, order)
             if options.fixedtau or tau >= options.maxtau:
                 break
-            order = order[self.aligner.model.measure(job, order)[order, 0] > limit]
+            order = order[job.sizes[order, 0] > limit]
             tau = min(tau * _TAU_STEP, options.maxtau)
 
-    def _align(self, order: Integers, random: dict[str, Any]) -> None:
+    def _align(self, precision: Precision, order: Integers, random: dict[str, Any]) -> None:
         job, model, method = self.job, self.aligner.model, self.options.method
-        self.sizes[order] = model.measure(job, order)[order]
-        needs = least_bytes(self.sizes[order])
+        needs = least_bytes(job.sizes[order])
         if needs.max() > _BLOCK_BYTES:
             order = order[needs < available_memory() / self.threads]
         found: dict[str, Any] = {"labels": self.labels, "confidence": self.confidence}
         if method == "cyk" and self.options.confidence:
             # Confidence is that of the best parse's own mode.
-            order = order[model.run(Task.SCORE, BEST, job, order)[order] > -np.inf]
-        if method == "optacc" or self.options.confidence:
+            order = order[model.run(Task.SCORE, precision.best, job, order)[order] > -np.inf]
+        # Only outside values show whether odds have lost anything.
+        if method != "cyk" or self.options.confidence:
             counts = np.zeros(len(self.batch), np.int64)
-            counts[order] = self.sizes[order, 2]
-            found |= {"posteriors": np.empty(counts.sum()), "posterior_offsets": np.cumsum(counts) - counts}
-            inside = model.run(Task.OUTSIDE, SUMS, job, order, **found)
+            counts[order] = job.sizes[order, 2]
+            found |= {
+                "posteriors": np.empty(counts.sum(), f"f{precision.best[0].bytes}"),
+                "posterior_offsets": np.cumsum(counts) - counts,
+            }
+            inside = model.run(Task.OUTSIDE, precision.sums, job, order, **found)
             order = order[inside[order] > -np.inf]
-        semirings = SUMS if method == "sample" else BEST
+        semirings = precision.sums if method == "sample" else precision.best
         traced = model.run(Task.TRACE, semirings, job, order, method == "optacc", **found, **random)
+        order = order[traced[order] > -np.inf]
         self.bits[order] = (inside if method == "optacc" else traced)[order]
 
     def _other_strand(self) -> NDArray[np.bool_]:
@@ -215,26 +245,35 @@ class _Work:
         if not len(poor):
             return np.zeros(len(batch), bool)
         turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker, _PROFILE_BYTES)
-        other = self.aligner.profile.run(Task.SCORE, SUMS, turned, poor)
+        other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor)
         return np.asarray(other > np.maximum(self.bits, 0) + _STRAND_MARGIN)
 
 
-def _with_missing_ends(bands: NDArray[np.int32], lengths: Integers) -> NDArray[np.int32]:
-    """Put the gaps before a possible start at position 0, and those after an end at the last."""
+def _missing_ends(
+    bands: NDArray[np.int32], lengths: Integers, truncated: bool
+) -> tuple[NDArray[np.int32], Integers]:
+    """Return bands, with the last gap that may lie before each query and the first after it.
+
+    Without truncation, the model may have to delete its way through such gaps, so they get bands.
+    """
     first, last = bands[..., 0], bands[..., 1]
-    held, ends = first <= last, lengths[:, None]
-    before = np.logical_or.accumulate((held & (first <= 1))[:, ::-1], axis=1)[:, ::-1]
-    after = np.logical_or.accumulate(held & (last == ends), axis=1)
+    held, ends, gaps = first <= last, lengths[:, None], np.arange(bands.shape[1])
+    before = np.where(held & (first <= 1), gaps, 0).max(axis=1, keepdims=True)
+    after = np.where(held & (last == ends), gaps, gaps[-1]).min(axis=1, keepdims=True)
     first, last = np.where(held, first, ends + 1), np.where(held, last, -1)
-    first = np.where(before, 0, np.where(after, np.minimum(first, ends), first))
-    last = np.where(after, ends, np.where(before, np.maximum(last, 0), last))
-    return np.stack([first, last], axis=2).astype(np.int32)
+    # The profile starts with a residue, and the model in the gap before it.
+    at_start = first <= 1 if truncated else gaps <= before
+    at_start[:, :-1] |= at_start[:, 1:].copy()
+    at_end = (gaps >= after) & (not truncated)
+    first = np.where(at_start, 0, np.where(at_end, np.minimum(first, ends), first))
+    last = np.where(at_end, ends, np.where(at_start, np.maximum(last, 0), last))
+    return np.stack([first, last], axis=2).astype(np.int32), np.hstack([before, after])
 
 
-def _joined(bands: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Widen bands until each overlaps the next."""
+def _joined(bands: NDArray[np.int32], lengths: Integers) -> NDArray[np.int32]:
+    """Widen bands until each overlaps the next, from the query's start to its end."""
     first = np.minimum.accumulate(bands[:, ::-1, 0], axis=1)[:, ::-1]
-    last = np.maximum.accumulate(bands[:, :, 1], axis=1)
-    low, high = np.minimum(first, last), np.maximum(first, last)
-    low[:, 1:] = np.minimum(low[:, 1:], last[:, :-1])
-    return np.stack([low.clip(0), high.clip(None, last[:, -1:])], axis=2)
+    last = np.maximum.accumulate(bands[:, :, 1], axis=1).clip(0)
+    low = np.minimum(first, np.pad(last[:, :-1], ((0, 0), (1, 0))))
+    high = np.maximum(last, np.hstack([first[:, 1:], lengths[:, None]]))
+    return np.stack([low, np.minimum(high, lengths[:, None])], axis=2).astype(np.int32)

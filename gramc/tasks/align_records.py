@@ -36,12 +36,16 @@ def align_records(
     def batches() -> Iterator[Batch]:
         for block in blocks:
             for number in np.flatnonzero(block.sequences.lengths > MAX_LENGTH):
-                raise LimitError(f"{block.names[number]} is too long to align; the limit is {MAX_LENGTH:,}")
+                raise LimitError(
+                    f"{block.names[number]} is too long to align; the limit is {MAX_LENGTH:,}"
+                )
             headers.extend(zip(block.names, map(str.strip, block.descriptions), strict=True))
             yield block.sequences
 
     for aligned in aligner.align(batches(), options, cpu):
-        names, descriptions = map(list, zip(*(headers.popleft() for _ in aligned.bits), strict=True))
+        names, descriptions = map(
+            list, zip(*(headers.popleft() for _ in aligned.bits), strict=True)
+        )
         alignment.add(_part(names, descriptions, aligned))
         progress(len(names))
 
@@ -77,7 +81,10 @@ def add_seed(alignment: Alignment, source: Source, use_structure: bool) -> None:
     columns = np.array(notes.seed_columns) - 1
     for seed in stockholm.parse_stockholm(read_text(source), name):
         rows, width = seed.codes.shape
-        if rows != notes.settings.get("NSEQ") or (np.diff(columns, prepend=-1, append=width) <= 0).any():
+        if (
+            rows != notes.settings.get("NSEQ")
+            or (np.diff(columns, prepend=-1, append=width) <= 0).any()
+        ):
             continue
         structure = restrict(seed.columns.get("SS_cons", "." * width), columns.tolist())
         if "<" not in family.consensus or consensus.normalise(structure) == family.consensus:
@@ -85,7 +92,9 @@ def add_seed(alignment: Alignment, source: Source, use_structure: bool) -> None:
     else:
         raise InputError(f"this is not the alignment that {notes.name} was built from").at(name)
     is_consensus = np.isin(np.arange(width), columns)
-    labels = label(0, np.where(is_consensus, MATCHED, INSERTED)) + label(1, 0) * np.cumsum(is_consensus)
+    labels = label(0, np.where(is_consensus, MATCHED, INSERTED)) + label(1, 0) * np.cumsum(
+        is_consensus
+    )
     present = seed.codes != SKIPPED
     batch = Batch(seed.codes[present], np.append(0, np.cumsum(present.sum(axis=1))))
     own = np.broadcast_to(labels, present.shape)[present].astype(np.uint16)

@@ -69,7 +69,9 @@ class Part:
         columns = np.append(self.labels[matched] // KINDS, 0).astype(np.int64)
         bounds = np.searchsorted(matched, self.batch.offsets)
         first, last = bounds[:-1], bounds[1:] - 1
-        return np.where(first <= last, columns[first], -1), np.where(first <= last, columns[last], -1)
+        return np.where(first <= last, columns[first], -1), np.where(
+            first <= last, columns[last], -1
+        )
 
 
 class Alignment:
@@ -138,16 +140,27 @@ class Alignment:
             starts, lengths = starts[inserted], lengths[inserted]
             bounds = np.searchsorted(starts, part.batch.offsets).tolist()
             first = starts - np.repeat(part.batch.offsets[:-1], np.diff(bounds)) + 1
-            found = list(zip((part.labels[starts] // KINDS).tolist(), first.tolist(), lengths.tolist(), strict=True))
+            found = list(
+                zip(
+                    (part.labels[starts] // KINDS).tolist(),
+                    first.tolist(),
+                    lengths.tolist(),
+                    strict=True,
+                )
+            )
             for k, result in enumerate(part.results or ()):
                 yield Result._make(result), found[bounds[k] : bounds[k + 1]]
 
-    def text(self, format: str = "stockholm", *, dna: bool = False, match_only: bool = False) -> str:
+    def text(
+        self, format: str = "stockholm", *, dna: bool = False, match_only: bool = False
+    ) -> str:
         text = io.StringIO()
         self.write(text, format, dna=dna, match_only=match_only)
         return text.getvalue()
 
-    def save(self, path: Path, format: str = "stockholm", *, dna: bool = False, match_only: bool = False) -> None:
+    def save(
+        self, path: Path, format: str = "stockholm", *, dna: bool = False, match_only: bool = False
+    ) -> None:
         with writing(path) as file:
             self.write(file, format, dna=dna, match_only=match_only)
 
@@ -162,7 +175,9 @@ class Alignment:
     ) -> None:
         """Large alignments in Stockholm come in one block, as with cmalign, unless `interleaved`."""
         kind = option("format", format.lower(), {name: name for name in FORMATS})
-        large = len(self) > _MOST_INTERLEAVED_SEQUENCES or self._residues > _MOST_INTERLEAVED_RESIDUES
+        large = (
+            len(self) > _MOST_INTERLEAVED_SEQUENCES or self._residues > _MOST_INTERLEAVED_RESIDUES
+        )
         if kind == "stockholm" and large and not interleaved:
             kind = "pfam"
         file.writelines(alignment_text(self._printable(dna, match_only), kind))
@@ -182,9 +197,14 @@ class Alignment:
         notes = self.family.annotation
         letters = notes.residues or "x" * self.columns
         # A consensus column must not look like a gap.
-        reference = "".join(y if x in RNA.gaps else x for x, y in zip(notes.reference or letters, letters, strict=True))
+        reference = "".join(
+            y if x in RNA.gaps else x
+            for x, y in zip(notes.reference or letters, letters, strict=True)
+        )
         return Printable(
-            lambda: (x for part in self._parts() for x in zip(part.names, part.descriptions, strict=True)),
+            lambda: (
+                x for part in self._parts() for x in zip(part.names, part.descriptions, strict=True)
+            ),
             lambda first, end: (layout.rows(part, first, end) for part in self._parts()),
             layout.line(self.consensus_structure),
             layout.line(reference),
@@ -203,14 +223,18 @@ class _Layout:
 
     def line(self, by_column: str) -> str:
         own = iter(by_column)
-        return "".join([next(own) if k == MATCHED else ".~"[k == LOCAL_END] for k in self.kinds.tolist()])
+        return "".join(
+            [next(own) if k == MATCHED else ".~"[k == LOCAL_END] for k in self.kinds.tolist()]
+        )
 
     def rows(self, part: Part, first: int, end: int) -> list[Row]:
         starts, lengths = part.runs()
         labels, length = part.labels, np.repeat(lengths, lengths)
         rank = np.arange(len(labels)) - np.repeat(starts, lengths)
         # Insertions hug the consensus: half on each side, or all on the one side that there is.
-        on_left = np.where(labels >= len(self.widths) - KINDS, length, length // 2 * (labels >= KINDS))
+        on_left = np.where(
+            labels >= len(self.widths) - KINDS, length, length // 2 * (labels >= KINDS)
+        )
         columns = self.starts[labels] + rank + (rank >= on_left) * (self.widths[labels] - length)
         shown = np.flatnonzero((self.widths[labels] > 0) & (first <= columns) & (columns < end))
         rows = np.repeat(np.arange(len(part.names)), part.batch.lengths)

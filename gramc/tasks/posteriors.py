@@ -3,7 +3,8 @@
 import numpy as np
 
 from gramc.alphabet import Batch, Floats
-from gramc.compiler.banded import SUMS, Task
+from gramc.compiler.banded import DOUBLE, Task
+from gramc.compiler.threads import fitting_threads
 from gramc.family.labels import KINDS, MATCHED
 from gramc.tasks.align import Aligner
 
@@ -13,9 +14,9 @@ def column_posteriors(aligner: Aligner, batch: Batch) -> list[Floats]:
     found = []
     for number, length in enumerate(batch.lengths.tolist()):
         job = aligner.job(batch.slice(number, number + 1))
-        flat = np.zeros(model.checked_sizes(job, only)[0, 2])
-        ranges = np.zeros((int(model.plan.fields["labels"]), 2), np.int32)
-        model.run(Task.OUTSIDE, SUMS, job, only, posteriors=flat, posterior_offsets=only, ranges=ranges)
+        fitting_threads(1, int(model.measure(DOUBLE, job, only)[0]), "this sequence")
+        flat, (ranges,) = np.zeros(job.sizes[0, 2]), job.ranges
+        model.run(Task.OUTSIDE, DOUBLE.sums, job, only, posteriors=flat, posterior_offsets=only)
         first, count = ranges.T
         labels = np.repeat(np.arange(len(ranges)), count)
         positions = np.arange(len(flat)) - np.repeat(np.cumsum(count) - count - first, count)
@@ -27,14 +28,14 @@ def column_posteriors(aligner: Aligner, batch: Batch) -> list[Floats]:
     return found
 
 
-def expected_counts(aligner: Aligner, batch: Batch) -> Floats:
-    """For a global model, whose last rule is the start rule that configuring added."""
+def expected_counts(aligner: Aligner, batch: Batch, rules: int) -> Floats:
+    """For a global model, whose own `rules` come before those that configuring added."""
     model, only = aligner.model, np.zeros(1, np.int64)
-    counts = np.zeros((len(batch), model.plan.rules - 1))
+    counts = np.zeros((len(batch), rules))
     for number in range(len(batch)):
         job = aligner.job(batch.slice(number, number + 1))
-        model.checked_sizes(job, only)
+        fitting_threads(1, int(model.measure(DOUBLE, job, only)[0]), "this sequence")
         by_edge = np.zeros(len(model.plan.edge_bits))
-        model.run(Task.OUTSIDE, SUMS, job, only, counts=by_edge)
-        counts[number] = model.rule_counts(by_edge)[:-1]
+        model.run(Task.OUTSIDE, DOUBLE.sums, job, only, counts=by_edge)
+        counts[number] = model.rule_counts(by_edge)[:rules]
     return counts
