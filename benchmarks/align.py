@@ -58,14 +58,33 @@ def fragments(sequences: list[str], length: int | None = None) -> list[str]:
 def workloads(data: Data, seconds: float, shuffle: int) -> Iterator[Workload]:
     families = [data.family(accession) for accession in NAMED]
     for family in families + data.by_size([30, 90, 180, 330], shuffle):
-        columns = model_columns(family.model)
-        # About what cmalign takes for each sequence.
-        count = max(4, round(seconds / (6e-5 * columns + 2.5e-7 * columns**2)))
-        label = f"{NAMED.get(family.seed.stem, family.seed.stem)} ({columns:,})"
-        yield Workload(label, family.model, repeated(seed_members(family.seed), count))
+        label = f"{NAMED.get(family.seed.stem, family.seed.stem)} ({model_columns(family.model):,})"
+        members = seed_members(family.seed)
+        random.Random(0).shuffle(members)
+        yield sized(Workload(label, family.model, members), seconds, data.scratch)
         if family.seed.stem == "RF00177":
-            pieces = fragments(repeated(seed_members(family.seed), 5 * count), 250)
-            yield Workload("SSU, 250-base amplicons", family.model, pieces)
+            amplicons = fragments(5 * members, 250)
+            yield sized(
+                Workload("SSU, 250-base amplicons", family.model, amplicons), seconds, data.scratch
+            )
+
+
+def sized(work: Workload, seconds: float, scratch: Path) -> Workload:
+    """Repeat the sequences until cmalign takes about this long."""
+    count = max(2, 3000 // len(work.sequences[0]))
+    one, more = (
+        process(
+            "cmalign",
+            "--cpu",
+            0,
+            work.model,
+            write_fasta(scratch / "batch.fa", repeated(work.sequences, n)),
+        ).seconds
+        for n in (1, 1 + count)
+    )
+    return work._replace(
+        sequences=repeated(work.sequences, round(seconds * count / max(more - one, 0.01)))
+    )
 
 
 def placements(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +123,7 @@ def against_cmalign(work: Workload, scratch: Path, variants: bool) -> Row:
     for options in VARIANTS if variants else VARIANTS[:1]:
         peer = process("cmalign", "--cpu", 0, *options, "-o", peers, work.model, fasta)
         own = process(
-            GRAMC, "align", "--cpu", 1, *options, "-o", ours, work.model, fasta, repeats=3
+            GRAMC, "align", "--cpu", 1, *options, "-o", ours, work.model, fasta, repeats=2
         )
         cells.append(f"{peer.seconds / own.seconds:.1f}x")
         if not options:
@@ -169,7 +188,7 @@ def cold_starts(data: Data) -> Iterator[Row]:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--seconds", default=20.0, help="About how long cmalign takes for each workload.")
+@click.option("--seconds", default=15.0, help="About how long cmalign takes for each workload.")
 @click.option("--shuffle", default=0, help="The seed that picks families.")
 @click.option("--default-only", is_flag=True, help="Leave out -g --notrunc and --cyk.")
 @click.option(

@@ -95,8 +95,8 @@ static void fill_run(sequence *q, vector *to, rectangle at, const gramc_run *run
 // Records how large the kept values are, and drops them if they are all zero.
 static void settle(sequence *q, values *v, vector top)
 {
-    real greatest = NONE;
-    EACH_LANE(l) greatest = LANE(top, l) > greatest ? LANE(top, l) : greatest;
+    _Pragma("GCC unroll 4") for (int by = LANES / 2; by > 0; by /= 2) top = maximum(top, moved(top, -by, top));
+    const real greatest = LANE(top, 0);
     const double wide = greatest;
     int64_t bits;
     __builtin_memcpy(&bits, &wide, sizeof bits);

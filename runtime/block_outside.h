@@ -203,7 +203,7 @@ static void find_band(sequence *q, int s, vector factor)
     real *ends = (real *)memory - at.first_column;
     fill(memory, at.vectors, broadcast(0));
     for (int k = q->plan->steps[s].inputs; k < q->plan->steps[s].slots; k++) {
-        if (!slots_of(q, s)[k].marked || slots_of(q, s)[k].place < 0)
+        if (!slots_of(q, s)[k].marked)
             continue;
         const vector *inside = inside_block(state, slots_of(q, s) + k), *outside = outside_block(q, s, k);
         for (int row = 0; row < at.rows; row++)
@@ -211,16 +211,20 @@ static void find_band(sequence *q, int s, vector factor)
                 memory[v] += probability(*inside++, *outside++, factor);
     }
     int32_t *band = q->job->bands + 2 * (q->number * q->plan->gaps + q->plan->steps[s].marked_gap);
-    for (int side = 0; side < 2; side++) {
-        const int step = side ? -1 : 1, stop = side ? at.first_column - 1 : at.first_column + columns(at);
-        int j = side ? at.first_column + columns(at) - 1 : at.first_column;
-        real room = q->job->tau / 2;
-        for (real whole; j != stop && (whole = total_of(memory[(j - at.first_column) / LANES])) <= room; j += step * LANES)
-            room -= whole;
-        while (j != stop && (room -= ends[j]) >= 0)
-            j += step;
-        band[side] = side ? smaller(j, q->length) : larger(j, 0);
-    }
+    // Most vectors hold next to nothing, and all of those together less than a tenth of a tail.
+    const real tail = (real)(q->job->tau / 2), trifle = tail / (real)(10 * columns(at));
+    int first = 0, last = at.vectors - 1;
+    while (first <= last && !any((integers)(memory[first] > trifle)))
+        first++;
+    while (first <= last && !any((integers)(memory[last] > trifle)))
+        last--;
+    first = at.first_column + first * LANES, last = at.first_column + last * LANES + LANES - 1;
+    for (real room = 0.9f * tail; first <= last && (room -= ends[first]) >= 0;)
+        first++;
+    for (real room = 0.9f * tail; first <= last && (room -= ends[last]) >= 0;)
+        last--;
+    if (first <= last)
+        band[0] = first, band[1] = last;
     give_back(q, &memory);
 }
 

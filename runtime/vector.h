@@ -71,7 +71,13 @@ INLINE vector blend(integers mask, vector yes, vector no)
 INLINE int any(integers mask)
 {
     integer found = 0;
+#if VECTOR_BYTES == 64
+    __asm__("vptestmd %1, %1, %%k1; kmovw %%k1, %k0" : "=r"(found) : "v"(mask) : "k1");
+#elif VECTOR_BYTES == 32
+    __asm__("vmovmskps %1, %k0" : "=r"(found) : "x"(mask));
+#else
     EACH_LANE(l) found |= LANE(mask, l);
+#endif
     return found != 0;
 }
 

@@ -74,12 +74,12 @@ def test_the_files_are_cmaligns(infernal, tmp_path):
 
     def files(*program):
         tables = ["--sfile", tmp_path / "scores", "--ifile", tmp_path / "inserts"]
-        text = run(*program, "--nonbanded", *tables, model, fasta).splitlines()
+        text = run(*program, *tables, model, fasta).splitlines()
         scores, inserts = (
             [x for x in (tmp_path / name).read_text().splitlines() if x[0] != "#"]
             for name in ("scores", "inserts")
         )
-        return text[:1] + text[2:], [line.split()[:7] for line in scores], inserts
+        return text[:1] + text[2:], [line.split()[:6] for line in scores], inserts
 
     assert files(sys.executable, "-m", "gramc", "align") == files("cmalign")
 

@@ -66,6 +66,7 @@ class _Scheduler:
         wanted = {
             x for group in groups for part in group for x in flow.reads[part] if x not in group
         }
+        wanted.update(part for part, note in self.circuit.notes.items() if note.marks_band)
         wanted.add(root := self.circuit.root.child)
         for group in groups:
             if self.circuit.nodes[group[0]].kind == Kind.SPLIT:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -91,16 +92,19 @@ def _plans(family: Family, local: bool, trunc: bool) -> tuple[BlockPlan, BlockPl
             *profile(configured, local, trunc)
         )
 
-    weighted = family.weighted
+    weighted, settings = family.weighted, family.annotation.settings
     tables = [b"" if table is None else table.tobytes() for table in weighted.emissions]
-    numbers = hashlib.sha256(b"|".join([weighted.weights.tobytes(), *tables])).hexdigest()
+    parts = [pickle.dumps(weighted.grammar.rules), weighted.weights.tobytes(), *tables]
     described = (
+        weighted.grammar.axiom,
         family.consensus,
         family.prototype,
         family.background.tolist(),
-        family.annotation.settings,
+        settings,
     )
-    key = digest(_source_digest(), weighted.grammar, numbers, described, local, trunc)
+    key = digest(
+        _source_digest(), hashlib.sha256(b"|".join(parts)).hexdigest(), described, local, trunc
+    )
     return default_cache().remembered(f"plans_{key}", make)
 
 
