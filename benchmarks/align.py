@@ -39,6 +39,7 @@ class Workload(NamedTuple):
     label: str
     model: Path
     sequences: list[str]
+    whole: bool = True
 
 
 def repeated(pool: list[str], count: int) -> list[str]:
@@ -55,36 +56,30 @@ def fragments(sequences: list[str], length: int | None = None) -> list[str]:
     return found
 
 
-def workloads(data: Data, seconds: float, shuffle: int) -> Iterator[Workload]:
+def workloads(data: Data, shuffle: int) -> Iterator[Workload]:
     families = [data.family(accession) for accession in NAMED]
     for family in families + data.by_size([30, 90, 180, 330], shuffle):
         label = f"{NAMED.get(family.seed.stem, family.seed.stem)} ({model_columns(family.model):,})"
         members = seed_members(family.seed)
         random.Random(0).shuffle(members)
-        yield sized(Workload(label, family.model, members), seconds, data.scratch)
+        yield Workload(label, family.model, members)
         if family.seed.stem == "RF00177":
-            amplicons = fragments(5 * members, 250)
-            yield sized(
-                Workload("SSU, 250-base amplicons", family.model, amplicons), seconds, data.scratch
+            yield Workload(
+                "SSU, 250-base amplicons", family.model, fragments(5 * members, 250), False
             )
 
 
-def sized(work: Workload, seconds: float, scratch: Path) -> Workload:
-    """Repeat the sequences until cmalign takes about this long."""
-    count = max(2, 3000 // len(work.sequences[0]))
+def sized(work: Workload, options: tuple[str, ...], seconds: float, path: Path) -> list[str]:
+    """Write as many of the sequences, repeated, as take cmalign about this long."""
+    count = max(3, 6000 // len(work.sequences[0]))
+    peer = "cmalign", "--cpu", 0, *options, work.model
     one, more = (
-        process(
-            "cmalign",
-            "--cpu",
-            0,
-            work.model,
-            write_fasta(scratch / "batch.fa", repeated(work.sequences, n)),
-        ).seconds
+        process(*peer, write_fasta(path, repeated(work.sequences, n))).seconds
         for n in (1, 1 + count)
     )
-    return work._replace(
-        sequences=repeated(work.sequences, round(seconds * count / max(more - one, 0.01)))
-    )
+    sequences = repeated(work.sequences, round(seconds * count / max(more - one, 0.01)))
+    write_fasta(path, sequences)
+    return sequences
 
 
 def placements(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -116,25 +111,26 @@ def shares(counts: np.ndarray) -> list[str]:
     return [f"{100 * count / counts[0]:.2f} %" for count in counts[1:]]
 
 
-def against_cmalign(work: Workload, scratch: Path, variants: bool) -> Row:
-    fasta = write_fasta(scratch / "batch.fa", work.sequences)
-    ours, peers = scratch / "ours.sto", scratch / "peers.sto"
+def against_cmalign(work: Workload, seconds: float, scratch: Path) -> Row:
+    fasta, ours, peers = scratch / "batch.fa", scratch / "ours.sto", scratch / "peers.sto"
     cells: list[str] = []
-    for options in VARIANTS if variants else VARIANTS[:1]:
+    for options in VARIANTS:
+        if "--notrunc" in options and not work.whole:
+            cells.append("")
+            continue
+        sequences = sized(work, options, seconds * (0.5 if options else 1), fasta)
         peer = process("cmalign", "--cpu", 0, *options, "-o", peers, work.model, fasta)
         own = process(
             GRAMC, "align", "--cpu", 1, *options, "-o", ours, work.model, fasta, repeats=2
         )
-        cells.append(f"{peer.seconds / own.seconds:.1f}x")
         if not options:
-            python = call(partial(gramc.load(work.model).align, work.sequences, cpu=1), repeats=2)
-            cells[:0] = [
-                f"{peer.seconds:.1f} s",
-                f"{own.megabytes:.0f} / {peer.megabytes:.0f}",
-                *shares(agreement(ours, peers)),
-            ]
-            cells.append(f"{peer.seconds / python:.1f}x")
-    return work.label, f"{len(work.sequences):,}", *cells
+            memory = f"{own.megabytes:.0f} / {peer.megabytes:.0f}"
+            cells += [f"{len(sequences):,}", memory, *shares(agreement(ours, peers))]
+            model = gramc.load(work.model)
+            model.align(sequences[:1])
+            cells.append(f"{peer.seconds / call(partial(model.align, sequences, cpu=1), 1):.1f}x")
+        cells.append(f"{peer.seconds / own.seconds:.1f}x")
+    return work.label, *cells
 
 
 def many_families(families: list[Family], scratch: Path) -> Iterator[Row]:
@@ -188,36 +184,23 @@ def cold_starts(data: Data) -> Iterator[Row]:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--seconds", default=15.0, help="About how long cmalign takes for each workload.")
+@click.option(
+    "--seconds", default=20.0, help="About how long cmalign takes by default; variants get half."
+)
 @click.option("--shuffle", default=0, help="The seed that picks families.")
-@click.option("--default-only", is_flag=True, help="Leave out -g --notrunc and --cyk.")
 @click.option(
     "--only", type=click.Choice(["cmalign", "agreement", "scaling", "cold"]), multiple=True
 )
-def main(
-    folder: Path, seconds: float, shuffle: int, default_only: bool, only: tuple[str, ...]
-) -> None:
+def main(folder: Path, seconds: float, shuffle: int, only: tuple[str, ...]) -> None:
     print_machine()
     with tempfile.TemporaryDirectory() as name:
         data = Data(folder, scratch := Path(name))
         agreeing = ["Same place", "Digit within one"]
-        speeds = ["Default", "Default, Python", "`-g --notrunc`", "`--cyk`"][
-            : 2 if default_only else 4
-        ]
+        speeds = ["Default, Python", "Default", "`-g --notrunc`", "`--cyk`"]
         tables = {
             "cmalign": (
-                [
-                    "Workload (columns)",
-                    "Sequences",
-                    "`cmalign`",
-                    "MB, ours / its",
-                    *agreeing,
-                    *speeds,
-                ],
-                (
-                    against_cmalign(x, scratch, not default_only)
-                    for x in workloads(data, seconds, shuffle)
-                ),
+                ["Workload (columns)", "Sequences", "MB, ours / its", *agreeing, *speeds],
+                (against_cmalign(x, seconds, scratch) for x in workloads(data, shuffle)),
             ),
             "agreement": (
                 ["100 random families", "Residues", *agreeing],

@@ -194,7 +194,7 @@ class Model:
         return column_posteriors(self.aligner(local, trunc), _encode(sequences))
 
     def expected_counts(self, sequences: Sequences) -> Floats:
-        """Return by [sequence, rule] how often a global parse uses each rule of `grammar.numbered`."""
+        """Return by [sequence, rule of `grammar.numbered`] the mean uses in a global parse."""
         from gramc.tasks.posteriors import expected_counts
 
         return expected_counts(

@@ -24,9 +24,11 @@ static __attribute__((unused)) void count(const gramc_plan *plan, int64_t length
     run r = {.plan = plan, .stop = &job->stop, .by_length = 1};
     lay_out(&r, (int)length, workspace);
     for (int64_t first; (first = claim(job, LANES)) >= 0;) {
-        EACH_LANE(l) LANE(r.strip.modulus, l) = (real)job->bits[first + l];
+        EACH_LANE(l)
+            LANE(r.strip.modulus, l) = (real)job->bits[first + l];
         r.strip.inverse = 1 / r.strip.modulus;
         const vector value = run_plan(&r, plan)[length];
-        EACH_LANE(l) job->bits[first + l] = LANE(value, l);
+        EACH_LANE(l)
+            job->bits[first + l] = LANE(value, l);
     }
 }

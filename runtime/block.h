@@ -27,7 +27,8 @@ typedef void (*block_kernel)(block *);
 INLINE integers lane_numbers(void)
 {
     integers numbers = {0};
-    EACH_LANE(l) LANE(numbers, l) = l;
+    EACH_LANE(l)
+        LANE(numbers, l) = l;
     return numbers;
 }
 
@@ -37,7 +38,9 @@ INLINE vector moved(vector v, int by, vector filler)
 #if LANES > 1 && !defined(__clang__)
     return __builtin_shuffle(v, filler, (lane_numbers() - by) & (2 * LANES - 1));
 #else
-    EACH_LANE(l) if (l - by >= 0 && l - by < LANES) LANE(filler, l) = LANE(v, l - by);
+    EACH_LANE(l)
+        if (l - by >= 0 && l - by < LANES)
+            LANE(filler, l) = LANE(v, l - by);
     return filler;
 #endif
 }
@@ -47,8 +50,7 @@ INLINE vector scanned(vector base, vector gain, vector carry, int direction)
 {
     vector z = moved(base, direction, ZERO), steps = moved(gain, direction, ZERO);
     vector reach = moved(gain, direction, ONE);
-    _Pragma("GCC unroll 4") for (int by = 1; by < LANES; by *= 2)
-    {
+    UNROLLED_FOR(int by = 1; by < LANES; by *= 2) {
         z = plus(z, times(steps, moved(z, by * direction, ZERO)));
         steps = times(steps, moved(steps, by * direction, ZERO));
         reach = times(reach, moved(reach, by * direction, ONE));

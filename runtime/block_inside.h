@@ -9,7 +9,7 @@
 #define FROM_BITS(x) (x)
 #define TO_BITS(x) (x)
 #endif
-#define DRIFT (WIDEST / 16)   // Values keep their scale while they stay this near one,
+#define DRIFT (WIDEST / 16)     // Values keep their scale while they stay this near one,
 #define GROWTH (WIDEST / 8 + 8) // and one step should not multiply them by more than this.
 #define NONE LANE(ZERO, 0)
 
@@ -19,7 +19,8 @@ INLINE vector rescaling(int shift)
 }
 
 // Copies, or adds, the part of one block that lies in another.
-INLINE void window(vector *to, rectangle at, const vector *from, rectangle source, vector factor, int adds)
+INLINE void window(vector *to, rectangle at, const vector *from, rectangle source, vector factor,
+                   int adds)
 {
     const int first = larger(at.first_row, source.first_row);
     const int rows = smaller(at.first_row + at.rows, source.first_row + source.rows) - first;
@@ -32,7 +33,8 @@ INLINE void window(vector *to, rectangle at, const vector *from, rectangle sourc
             continue;
         const integers lanes = lane_numbers() + column;
         const integers inside = (integers)(lanes >= 0) & (integers)(lanes < width);
-        const real *read = (const real *)from + (ptrdiff_t)(first - source.first_row) * width + column;
+        const real *read =
+            (const real *)from + (ptrdiff_t)(first - source.first_row) * width + column;
         vector *write = to + (ptrdiff_t)(first - at.first_row) * at.vectors + v;
         for (int row = 0; row < rows; row++, read += width, write += at.vectors) {
             vector x = blend(inside, load(read), ZERO);
@@ -48,11 +50,15 @@ INLINE void window(vector *to, rectangle at, const vector *from, rectangle sourc
 // Whether a block can be read where it lies, in place of a window on it.
 INLINE int lies_alike(rectangle a, rectangle b, int shift)
 {
-    return !shift && a.first_row == b.first_row && a.rows == b.rows && a.first_column == b.first_column && a.vectors == b.vectors;
+    return !shift && a.first_row == b.first_row && a.rows == b.rows &&
+           a.first_column == b.first_column && a.vectors == b.vectors;
 }
 
 // The greatest of some values is below 2^top. Keeps their scale unless they have drifted from one.
-INLINE int scale_for(int scale, int top) { return top < -DRIFT || top > DRIFT ? scale + top : scale; }
+INLINE int scale_for(int scale, int top)
+{
+    return top < -DRIFT || top > DRIFT ? scale + top : scale;
+}
 
 INLINE int shortest_span(rectangle at) { return at.first_column - (at.first_row + at.rows - 1); }
 
@@ -86,23 +92,26 @@ static void fill_run(sequence *q, vector *to, rectangle at, const gramc_run *run
         for (int v = 0; v < at.vectors; v++) {
             vector x = load(by_length + at.rows - 1 - row + v * LANES);
             if (POSITIONAL)
-                x += load(q->run_totals + at.first_column + v * LANES) - q->run_totals[at.first_row + row];
+                x += load(q->run_totals + at.first_column + v * LANES) -
+                     q->run_totals[at.first_row + row];
             *to++ = x;
         }
     give_back(q, &memory);
 }
 
-// Records how large the kept values are, and drops them if they are all zero.
-static void settle(sequence *q, values *v, vector top)
+// Records how large the kept values are, and drops them if they are all zero. Inside odds stay even
+// then: they may have underflowed, which only their outside values can show.
+static void settle(sequence *q, values *v, vector top, int outside)
 {
-    _Pragma("GCC unroll 4") for (int by = LANES / 2; by > 0; by /= 2) top = maximum(top, moved(top, -by, top));
+    UNROLLED_FOR(int by = LANES / 2; by > 0; by /= 2)
+        top = maximum(top, moved(top, -by, top));
     const real greatest = LANE(top, 0);
     const double wide = greatest;
     int64_t bits;
     __builtin_memcpy(&bits, &wide, sizeof bits);
     v->top = SCALED ? (int)(bits >> 52) - 1022 : 0;
     q->unsure |= v->top > DRIFT + GROWTH;
-    if (greatest == NONE)
+    if (greatest == NONE && (outside || !SCALED))
         forget(q, v);
 }
 
@@ -110,9 +119,18 @@ static vector call_kernel(sequence *q, int s, values *v, const vector **given, i
 {
     const gramc_blocks *plan = q->plan;
     const gramc_block_step *step = plan->steps + s;
-    block b = {q->steps[s].at, v->kept, v->rest, given, q->codes, (const real *)plan->weights + step->weights,
-               (const real *)plan->singles + step->singles * CODES, (const real *)plan->pairs + (ptrdiff_t)step->pairs * PAIR_TABLE,
-               plan->single_labels + step->singles, plan->pair_labels + 2 * step->pairs, q->by_label, ZERO};
+    block b = {q->steps[s].at,
+               v->kept,
+               v->rest,
+               given,
+               q->codes,
+               (const real *)plan->weights + step->weights,
+               (const real *)plan->singles + step->singles * CODES,
+               (const real *)plan->pairs + (ptrdiff_t)step->pairs * PAIR_TABLE,
+               plan->single_labels + step->singles,
+               plan->pair_labels + 2 * step->pairs,
+               q->by_label,
+               ZERO};
     ((block_kernel)(void (*)(void))plan->kernels[2 * step->kernel + reversed])(&b);
     return b.top;
 }
@@ -130,14 +148,20 @@ static int fetch_operands(sequence *q, int s, operands *o)
 {
     const gramc_block_slot *left = q->plan->slots + slots_of(q, s)[0].source;
     const gramc_block_slot *right = q->plan->slots + slots_of(q, s)[1].source;
-    const step_state *l = state_of(q, slots_of(q, s)[0].source), *r = state_of(q, slots_of(q, s)[1].source);
+    const step_state *l = state_of(q, slots_of(q, s)[0].source),
+                     *r = state_of(q, slots_of(q, s)[1].source);
     if (!l->inside.kept || !r->inside.kept)
         return 0;
     const int first = larger(l->at.first_column, r->at.first_row);
     const int end = smaller(l->at.first_column + columns(l->at), r->at.first_row + r->at.rows);
     const rectangle at = {first, end - first, q->steps[s].at.first_column, q->steps[s].at.vectors};
-    *o = (operands){(const real *)inside_block(l, left), first < end ? take_vectors(q, area(at)) : NULL, l->at, at,
-                    LANE(rescaling(-l->inside.top), 0), l->inside.scale + l->inside.top, r->inside.scale + r->inside.top};
+    *o = (operands){(const real *)inside_block(l, left),
+                    first < end ? take_vectors(q, area(at)) : NULL,
+                    l->at,
+                    at,
+                    LANE(rescaling(-l->inside.top), 0),
+                    l->inside.scale + l->inside.top,
+                    r->inside.scale + r->inside.top};
     if (o->right)
         window(o->right, at, inside_block(r, right), r->at, rescaling(-r->inside.top), 0);
     return o->right != NULL;
@@ -147,11 +171,14 @@ static int fetch_operands(sequence *q, int s, operands *o)
 #define EACH_LEFT_PART(o, at)                                                                      \
     for (int i = larger((at).first_row, (o).left_at.first_row);                                    \
          i < smaller((at).first_row + (at).rows, (o).left_at.first_row + (o).left_at.rows); i++)   \
-        for (ptrdiff_t k = larger(i, (o).right_at.first_row), row = (ptrdiff_t)(i - (at).first_row) * (at).vectors, \
-                       left = (ptrdiff_t)(i - (o).left_at.first_row) * columns((o).left_at) + k - (o).left_at.first_column; \
+        for (ptrdiff_t k = larger(i, (o).right_at.first_row),                                      \
+                       row = (ptrdiff_t)(i - (at).first_row) * (at).vectors,                       \
+                       left = (ptrdiff_t)(i - (o).left_at.first_row) * columns((o).left_at) + k -  \
+                              (o).left_at.first_column;                                            \
              k < (o).right_at.first_row + (o).right_at.rows; k++, left++)
 // The vectors that hold an end at or after k.
-#define EACH_END(at, k) for (int v = larger(0, (int)(k) - (at).first_column) / LANES; v < (at).vectors; v++)
+#define EACH_END(at, k)                                                                            \
+    for (int v = larger(0, (int)(k) - (at).first_column) / LANES; v < (at).vectors; v++)
 
 static void split_inside(sequence *q, int s)
 {
@@ -166,12 +193,13 @@ static void split_inside(sequence *q, int s)
         EACH_LEFT_PART(o, at) {
             const vector one = times(broadcast(o.left[left]), broadcast(o.left_factor));
             const vector *other = o.right + (k - o.right_at.first_row) * at.vectors;
-            EACH_END(at, k) out[row + v] = plus(out[row + v], times(one, other[v]));
+            EACH_END(at, k)
+                out[row + v] = plus(out[row + v], times(one, other[v]));
         }
         for (ptrdiff_t k = 0; k < area(at); k++)
             top = maximum(top, out[k]);
         state->inside.scale = o.left_scale + o.right_scale;
-        settle(q, &state->inside, top);
+        settle(q, &state->inside, top, 0);
     }
     give_back(q, &o.right);
 }
@@ -185,7 +213,8 @@ static void choose_mode(sequence *q, int s)
     int32_t *mode = q->job->modes + q->number;
     real best = NONE;
     for (int e = sum->first_edge, free = *mode < 0; free && e < sum[1].first_edge; e++) {
-        const real value = cell(inside_block(state, slots + plan->operands[e]), state->at, 0, q->length);
+        const real value =
+            cell(inside_block(state, slots + plan->operands[e]), state->at, 0, q->length);
         const real weighed = LANE(times(broadcast(value), broadcast(edge_weight(q, e))), 0);
         if (weighed > best)
             best = weighed, *mode = plan->operands[e];
@@ -210,7 +239,8 @@ static void run_inside(sequence *q, int s)
     for (int k = 0; k < step->inputs; k++) {
         if (slots[k].source < 0) {
             const double bits = run_bits(plan->runs + ~slots[k].source, state->at);
-            own->scale = bits > ABSENT ? larger(own->scale, SCALED ? (int)__builtin_floor(bits) : 0) : own->scale;
+            own->scale = bits > ABSENT ? larger(own->scale, SCALED ? (int)__builtin_floor(bits) : 0)
+                                       : own->scale;
         } else {
             const step_state *from = state_of(q, slots[k].source);
             if (from->inside.kept && overlap(from->at, state->at))
@@ -222,7 +252,7 @@ static void run_inside(sequence *q, int s)
     own->kept = take_vectors(q, step->outputs * area(state->at));
     own->rest = take_vectors(q, (step->slots - step->outputs) * area(state->at));
     const int is_root = s == plan->step_count - 1;
-    const vector *given[step->inputs];
+    const vector *given[step->inputs + 1];
     for (int k = 0; k < step->inputs && !q->failed; k++) {
         vector *to = inside_block(state, slots + k);
         given[k] = to;
@@ -244,7 +274,7 @@ static void run_inside(sequence *q, int s)
         return;
     if (is_root)
         choose_mode(q, s);
-    settle(q, own, call_kernel(q, s, own, given, 0));
+    settle(q, own, call_kernel(q, s, own, given, 0), 0);
     if (q->lean)
         give_back(q, &own->rest);
 }

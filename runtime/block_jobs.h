@@ -12,7 +12,8 @@
 
 #define MOST_SEGMENTS 64
 
-// Computes the needed steps from `first` up to `end`, keeping only the outputs that later ones read.
+// Computes the needed steps from `first` up to `end`, keeping only the outputs that later ones
+// read.
 static void pass_through(sequence *q, int first, int end)
 {
     for (int n = first; n < end && !halted(q); n++) {
@@ -21,7 +22,8 @@ static void pass_through(sequence *q, int first, int end)
         give_back(q, &q->steps[s].inside.rest);
         for (int k = 0; k < q->plan->steps[s].inputs; k++) {
             const int source = slots_of(q, s)[k].source;
-            if (source >= 0 && q->plan->slots[source].step >= q->needed[first] && state_of(q, source)->last_reader == s)
+            if (source >= 0 && q->plan->slots[source].step >= q->needed[first] &&
+                state_of(q, source)->last_reader == s)
                 forget(q, &state_of(q, source)->inside);
         }
     }
@@ -40,9 +42,9 @@ static int report(sequence *q)
     return value > NONE && !q->unsure && q->job->task != GRAMC_SCORE;
 }
 
-// Visits the needed steps from end - 1 down to first, each with its inside values at hand. If they do not fit the
-// budget, they are cut into segments, each of which is computed again from the outputs of the ones
-// before. Returns whether the earlier steps are still to be visited.
+// Visits the needed steps from end - 1 down to first, each with its inside values at hand. If they
+// do not fit the budget, they are cut into segments, each of which is computed again from the
+// outputs of the ones before. Returns whether the earlier steps are still to be visited.
 static int sweep(sequence *q, int first, int end, int64_t largest)
 {
     const int64_t budget = q->job->budget, before = q->bytes_before[first];
@@ -103,7 +105,8 @@ static void run_sequence(sequence *q, vector *positions, int padded)
     for (int p = 0; p < q->length; p++)
         q->codes[p] = job->codes[job->offsets[q->number] + p];
 
-    const int64_t largest = place_steps(q, job->task != GRAMC_BANDS && job->banded[q->number] ? bands : NULL);
+    const int64_t largest =
+        place_steps(q, job->task != GRAMC_BANDS && job->banded[q->number] ? bands : NULL);
     q->ranges = job->ranges ? job->ranges + 2 * q->number * plan->labels : NULL;
     if (job->task == GRAMC_MEASURE) {
         int64_t *sizes = job->sizes + 3 * q->number;
@@ -138,7 +141,10 @@ static int run_blocks(const void *any_plan, void *any_job, void *pool)
     const gramc_blocks *plan = any_plan;
     gramc_block_job *job = any_job;
     const size_t steps = (size_t)plan->step_count;
-    sequence q = {.plan = plan, .job = job, .pool = pool, .lean = job->task == GRAMC_SCORE || job->task == GRAMC_BANDS};
+    sequence q = {.plan = plan,
+                  .job = job,
+                  .pool = pool,
+                  .lean = job->task == GRAMC_SCORE || job->task == GRAMC_BANDS};
     q.steps = malloc(steps * sizeof *q.steps), q.needed = malloc(steps * sizeof *q.needed);
     q.bytes_before = malloc((steps + 1) * sizeof *q.bytes_before), q.wanted = malloc(steps);
     q.by_label = malloc((size_t)plan->labels * sizeof *q.by_label);

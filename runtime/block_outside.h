@@ -14,7 +14,8 @@ INLINE vector probability(vector inside, vector outside, vector factor)
 #else
     (void)factor;
     vector bits = inside + outside;
-    EACH_LANE(l) LANE(bits, l) = __builtin_exp2(LANE(bits, l));
+    EACH_LANE(l)
+        LANE(bits, l) = __builtin_exp2(LANE(bits, l));
     return bits;
 #endif
 }
@@ -22,7 +23,8 @@ INLINE vector probability(vector inside, vector outside, vector factor)
 INLINE real total_of(vector v)
 {
 #if LANES > 1
-    _Pragma("GCC unroll 4") for (int by = LANES / 2; by > 0; by /= 2) v += moved(v, -by, v);
+    UNROLLED_FOR(int by = LANES / 2; by > 0; by /= 2)
+        v += moved(v, -by, v);
 #endif
     return LANE(v, 0);
 }
@@ -31,7 +33,8 @@ INLINE vector *outside_block(const sequence *q, int s, int k)
 {
     const step_state *state = q->steps + s;
     const int inputs = q->plan->steps[s].inputs;
-    return k < inputs ? state->outside.kept + k * area(state->at) : state->outside.rest + (k - inputs) * area(state->at);
+    return k < inputs ? state->outside.kept + k * area(state->at)
+                      : state->outside.rest + (k - inputs) * area(state->at);
 }
 
 // What a reader has left for the slot that it copies. A split's shares lie as its operands do.
@@ -61,7 +64,8 @@ INLINE int scale_of(const sequence *q, int reader)
 INLINE int has_share(const sequence *q, int s, int reader)
 {
     const step_state *from = state_of(q, reader);
-    return from->outside.kept && (q->plan->steps[q->plan->slots[reader].step].kernel < 0 || overlap(from->at, q->steps[s].at));
+    return from->outside.kept && (q->plan->steps[q->plan->slots[reader].step].kernel < 0 ||
+                                  overlap(from->at, q->steps[s].at));
 }
 
 // Sums the shares of each output into its block. Returns 0 if there are none.
@@ -76,15 +80,18 @@ static int collect_shares(sequence *q, int s, const vector **given)
     own->scale = is_root ? SCALED * -(int)q->bits : ABSENT;
     for (int r = slots[step->inputs].first_reader; r < slots[step->slots].first_reader; r++) {
         if (has_share(q, s, plan->readers[r]))
-            own->scale = larger(own->scale, scale_for(scale_of(q, plan->readers[r]), state_of(q, plan->readers[r])->outside.top));
+            own->scale = larger(own->scale, scale_for(scale_of(q, plan->readers[r]),
+                                                      state_of(q, plan->readers[r])->outside.top));
     }
-    if (own->scale == ABSENT || !(own->rest = take_vectors(q, (step->slots - step->inputs) * area(state->at))))
+    if (own->scale == ABSENT ||
+        !(own->rest = take_vectors(q, (step->slots - step->inputs) * area(state->at))))
         return 0;
     for (int k = step->inputs; k < step->slots; k++) {
         if (slots[k].place < 0)
             continue;
         vector *to = outside_block(q, s, k);
-        const int sole = slots[k + 1].first_reader - slots[k].first_reader == 1 && step->kernel >= 0;
+        const int sole =
+            slots[k + 1].first_reader - slots[k].first_reader == 1 && step->kernel >= 0;
         int shares = 0;
         given[slots[k].place] = to;
         for (int r = slots[k].first_reader; r < slots[k + 1].first_reader; r++) {
@@ -112,7 +119,8 @@ static int collect_shares(sequence *q, int s, const vector **given)
 static void split_outside(sequence *q, int s)
 {
     step_state *state = q->steps + s;
-    const rectangle at = state->at, right_at = q->steps[q->plan->slots[slots_of(q, s)[1].source].step].at;
+    const rectangle at = state->at,
+                    right_at = q->steps[q->plan->slots[slots_of(q, s)[1].source].step].at;
     operands o;
     if (!fetch_operands(q, s, &o))
         return;
@@ -123,26 +131,28 @@ static void split_outside(sequence *q, int s)
         EACH_LEFT_PART(o, at) {
             const vector one = times(broadcast(o.left[left]), broadcast(o.left_factor));
             const vector *other = o.right + (k - o.right_at.first_row) * at.vectors;
-            vector *right = shares + area(o.left_at) + (k - right_at.first_row) * at.vectors, sum = ZERO;
+            vector *right = shares + area(o.left_at) + (k - right_at.first_row) * at.vectors,
+                   sum = ZERO;
             EACH_END(at, k) {
                 right[v] = plus(right[v], times(one, state->outside.rest[row + v]));
                 sum = plus(sum, times(other[v], state->outside.rest[row + v]));
             }
-            _Pragma("GCC unroll 4") for (int by = LANES / 2; by > 0; by /= 2) sum = plus(sum, moved(sum, -by, ZERO));
+            UNROLLED_FOR(int by = LANES / 2; by > 0; by /= 2)
+                sum = plus(sum, moved(sum, -by, ZERO));
             ((real *)shares)[left] = LANE(sum, 0);
         }
         for (ptrdiff_t k = 0; k < size; k++)
             top = maximum(top, shares[k]);
         state->operand_scales[0] = o.left_scale, state->operand_scales[1] = o.right_scale;
-        settle(q, &state->outside, top);
+        settle(q, &state->outside, top, 1);
     }
     give_back(q, &o.right);
 }
 
 // Adds the probabilities of a slot's spans to those of their starts and their ends, either of which
 // may be null. Returns their total.
-INLINE real add_by_position(rectangle at, const vector *inside, const vector *outside, vector factor,
-                            real *starts, real *ends)
+INLINE real add_by_position(rectangle at, const vector *inside, const vector *outside,
+                            vector factor, real *starts, real *ends)
 {
     vector all = broadcast(0);
     for (int v = 0; ends && v < at.vectors; v++) {
@@ -173,7 +183,8 @@ static void add_posteriors(sequence *q, int s, vector factor)
         if (slot->kind < 0 && slot->source < 0 && q->plan->runs[~slot->source].label >= 0)
             starts = q->by_label[0], ends = q->run_totals;
         if (starts || ends)
-            add_by_position(state->at, inside_block(state, slot), outside_block(q, s, k), factor, starts, ends);
+            add_by_position(state->at, inside_block(state, slot), outside_block(q, s, k), factor,
+                            starts, ends);
     }
 }
 
@@ -187,8 +198,9 @@ static void add_counts(sequence *q, int s, vector factor)
             const int is_sum = slots[k].kind == NODE_SUM;
             const vector *inside = inside_block(state, slots + (is_sum ? plan->operands[e] : k));
             const real weight = is_sum ? edge_weight(q, e) : LANE(ONE, 0);
-            q->job->counts[e] += (SCALED ? weight : __builtin_exp2(weight)) *
-                                 add_by_position(state->at, inside, outside_block(q, s, k), factor, NULL, NULL);
+            q->job->counts[e] +=
+                (SCALED ? weight : __builtin_exp2(weight)) *
+                add_by_position(state->at, inside, outside_block(q, s, k), factor, NULL, NULL);
         }
 }
 
@@ -205,7 +217,8 @@ static void find_band(sequence *q, int s, vector factor)
     for (int k = q->plan->steps[s].inputs; k < q->plan->steps[s].slots; k++) {
         if (!slots_of(q, s)[k].marked)
             continue;
-        const vector *inside = inside_block(state, slots_of(q, s) + k), *outside = outside_block(q, s, k);
+        const vector *inside = inside_block(state, slots_of(q, s) + k),
+                     *outside = outside_block(q, s, k);
         for (int row = 0; row < at.rows; row++)
             for (int v = 0; v < at.vectors; v++)
                 memory[v] += probability(*inside++, *outside++, factor);
@@ -252,14 +265,15 @@ static void run_outside(sequence *q, int s)
                 add_counts(q, s, factor);
             if (q->job->task == GRAMC_BANDS && step->marked_gap >= 0)
                 find_band(q, s, factor);
-            settle(q, own, top);
+            settle(q, own, top, 1);
         }
     }
     give_back(q, &own->rest);
     // A reader's shares are done with once its earliest source has had them.
     const gramc_block_slot *slots = slots_of(q, s);
     for (int r = slots[0].first_reader; r < slots[step->slots].first_reader; r++)
-        if (state_of(q, plan->readers[r])->first_source == s && state_of(q, plan->readers[r])->outside.kept)
+        if (state_of(q, plan->readers[r])->first_source == s &&
+            state_of(q, plan->readers[r])->outside.kept)
             forget(q, &state_of(q, plan->readers[r])->outside);
     if (state->first_source == s)
         forget(q, own);

@@ -1,11 +1,12 @@
-// What Python and the banded runtime share. cffi reads this file too, so it holds only declarations.
+// What Python and the banded runtime share. cffi reads this file too, so it holds only
+// declarations.
 
 // One kernel, or one split (kernel -1), on one block of spans.
 typedef struct {
     int32_t kernel;
     // The gaps in whose bands its spans start, from the first to the last, and those they end in.
     int32_t starts[2], ends[2];
-    int32_t free_start, free_end;   // If not, spans start, or end, where the query does.
+    int32_t free_start, free_end;    // If not, spans start, or end, where the query does.
     int32_t emits_left, emits_right; // If so, some nodes lie one residue further in.
     int32_t first_slot, inputs, slots, outputs;
     int32_t weights, singles, pairs;
@@ -67,7 +68,8 @@ typedef struct {
     double tau;
     double *bits;   // NaN where the semiring's range was too small to be sure.
     int32_t *modes; // The root's input that is taken. Where it is not -1 already, it is imposed.
-    int64_t *sizes; // From GRAMC_MEASURE: the bytes of all blocks, of the largest, and the posteriors.
+    int64_t
+        *sizes; // From GRAMC_MEASURE: the bytes of all blocks, of the largest, and the posteriors.
     void *posteriors; // By label and position, as the semiring's `real`, if not null.
     const int64_t *posterior_offsets;
     int32_t *ranges; // From GRAMC_MEASURE: each label's first position there, and how many it has.

@@ -8,7 +8,7 @@
 enum { UNSEEN, PLACED, NEEDED };
 
 // A step's inside or outside values. With odds, they leave out 2^scale, and the kept ones are below
-// 2^top. `kept` is null if they are all zero.
+// 2^top. `kept` is null if they are known to be zero.
 typedef struct {
     vector *kept, *rest;
     int scale, top;
@@ -18,7 +18,7 @@ typedef struct {
     rectangle at; // It has no rows if the step is not needed.
     values inside, outside;
     int first_source, last_reader; // Among the steps that are needed; or this one, if it has none.
-    int operand_scales[2]; // Of a split.
+    int operand_scales[2];         // Of a split.
     int first_goal;
 } step_state;
 
@@ -48,7 +48,8 @@ typedef struct {
     LIST(goal) goals;
 } sequence;
 
-// Memory comes in four sizes to the octave, with a vector to spare on each side for unaligned loads.
+// Memory comes in four sizes to the octave, with a vector to spare on each side for unaligned
+// loads.
 static vector *take_vectors(sequence *q, int64_t count)
 {
     const int64_t wanted = count * VECTOR_BYTES < 256 ? 256 : count * VECTOR_BYTES;
@@ -89,17 +90,23 @@ static void give_back(sequence *q, vector **memory)
 static void empty_pool(void *memory)
 {
     gramc_pool *pool = memory;
-    for (int class = 0; class < 256; class++)
+    for (int class = 0; class < 256; class ++)
         for (void **header; (header = pool->free[class]); free(header))
             pool->free[class] = *header;
     pool->idle = 0;
 }
 
 INLINE void forget(sequence *q, values *v) { give_back(q, &v->kept), give_back(q, &v->rest); }
-INLINE real edge_weight(const sequence *q, int edge) { return ((const real *)q->plan->edge_weights)[edge]; }
+INLINE real edge_weight(const sequence *q, int edge)
+{
+    return ((const real *)q->plan->edge_weights)[edge];
+}
 INLINE ptrdiff_t area(rectangle at) { return (ptrdiff_t)at.rows * at.vectors; }
 INLINE int columns(rectangle at) { return at.vectors * LANES; }
-INLINE int halted(const sequence *q) { return q->failed | __atomic_load_n(q->job->stop, __ATOMIC_RELAXED); }
+INLINE int halted(const sequence *q)
+{
+    return q->failed | __atomic_load_n(q->job->stop, __ATOMIC_RELAXED);
+}
 
 INLINE const gramc_block_slot *slots_of(const sequence *q, int step)
 {
@@ -109,7 +116,8 @@ INLINE const gramc_block_slot *slots_of(const sequence *q, int step)
 INLINE vector *inside_block(const step_state *state, const gramc_block_slot *slot)
 {
     const ptrdiff_t size = area(state->at);
-    return slot->place >= 0 ? state->inside.kept + slot->place * size : state->inside.rest + ~slot->place * size;
+    return slot->place >= 0 ? state->inside.kept + slot->place * size
+                            : state->inside.rest + ~slot->place * size;
 }
 
 // The state of the step that computes or reads a slot, if it is needed and so up to date.
@@ -138,7 +146,8 @@ INLINE void hull(const int32_t *bands, const int32_t gaps[2], int length, int *f
             *first = smaller(*first, bands[2 * gap]), *last = larger(*last, bands[2 * gap + 1]);
 }
 
-static rectangle banded_rectangle(const sequence *q, const gramc_block_step *step, const int32_t *bands)
+static rectangle banded_rectangle(const sequence *q, const gramc_block_step *step,
+                                  const int32_t *bands)
 {
     const int32_t *open = q->job->open + 2 * q->number;
     int i0 = 0, i1 = !bands || step->starts[0] <= open[0] ? 0 : -1;
@@ -158,7 +167,8 @@ static rectangle banded_rectangle(const sequence *q, const gramc_block_step *ste
 INLINE int overlap(rectangle a, rectangle b)
 {
     return a.first_row < b.first_row + b.rows && b.first_row < a.first_row + a.rows &&
-           a.first_column < b.first_column + columns(b) && b.first_column < a.first_column + columns(a);
+           a.first_column < b.first_column + columns(b) &&
+           b.first_column < a.first_column + columns(a);
 }
 
 // Gives a rectangle to each step that the root needs. Returns the bytes of the largest.
@@ -167,7 +177,8 @@ static int64_t place_steps(sequence *q, const int32_t *bands)
     const gramc_blocks *plan = q->plan;
     const int root = plan->step_count - 1, mode = plan->best_mode ? q->job->modes[q->number] : -1;
     __builtin_memset(q->wanted, UNSEEN, (size_t)plan->step_count);
-    q->steps[root] = (step_state){.at = banded_rectangle(q, plan->steps + root, NULL), .last_reader = root};
+    q->steps[root] =
+        (step_state){.at = banded_rectangle(q, plan->steps + root, NULL), .last_reader = root};
     q->wanted[root] = NEEDED;
     int *list = q->needed + plan->step_count;
     for (int s = root; s >= 0; s--) {
@@ -180,7 +191,8 @@ static int64_t place_steps(sequence *q, const int32_t *bands)
                 continue;
             const int source = plan->slots[slots_of(q, s)[k].source].step;
             if (q->wanted[source] == UNSEEN) {
-                q->steps[source] = (step_state){.at = banded_rectangle(q, plan->steps + source, bands)};
+                q->steps[source] =
+                    (step_state){.at = banded_rectangle(q, plan->steps + source, bands)};
                 q->wanted[source] = PLACED;
             }
             step_state *from = q->steps + source;
@@ -195,7 +207,8 @@ static int64_t place_steps(sequence *q, const int32_t *bands)
     int64_t largest = q->bytes_before[0] = 0;
     for (int n = 0; n < q->count; n++) {
         const gramc_block_step *step = plan->steps + q->needed[n];
-        const int64_t bytes = area(q->steps[q->needed[n]].at) * (q->lean ? step->outputs : step->slots) * VECTOR_BYTES;
+        const int64_t bytes = area(q->steps[q->needed[n]].at) *
+                              (q->lean ? step->outputs : step->slots) * VECTOR_BYTES;
         q->bytes_before[n + 1] = q->bytes_before[n] + bytes;
         largest = bytes > largest ? bytes : largest;
     }

@@ -23,14 +23,16 @@ static real option(const sequence *q, int s, goal g, int k)
     const gramc_block_slot *slots = slots_of(q, s), *slot = plan->slots + g.slot;
     vector factors[2];
     if (slot->kind == NODE_SUM) {
-        const vector *operand = inside_block(q->steps + s, slots + plan->operands[slot->first_edge + k]);
+        const vector *operand =
+            inside_block(q->steps + s, slots + plan->operands[slot->first_edge + k]);
         factors[0] = POSITIONAL ? ONE : broadcast(edge_weight(q, slot->first_edge + k));
         factors[1] = broadcast(cell(operand, q->steps[s].at, g.i, g.j));
     }
     for (int side = 0; slot->kind == NODE_SPLIT && side < 2; side++) {
         const gramc_block_slot *source = plan->slots + slots[side].source;
         const step_state *from = state_of(q, slots[side].source);
-        const real value = cell(inside_block(from, source), from->at, side ? g.j - k : g.i, side ? g.j : g.j - k);
+        const real value =
+            cell(inside_block(from, source), from->at, side ? g.j - k : g.i, side ? g.j : g.j - k);
         factors[side] = times(broadcast(value), rescaling(-from->inside.top));
     }
     return LANE(times(factors[0], factors[1]), 0);
@@ -41,7 +43,8 @@ static int choose(sequence *q, int s, goal g, int first, int end)
 {
     int chosen = first;
 #ifdef share
-    const real total = cell(inside_block(q->steps + s, q->plan->slots + g.slot), q->steps[s].at, g.i, g.j);
+    const real total =
+        cell(inside_block(q->steps + s, q->plan->slots + g.slot), q->steps[s].at, g.i, g.j);
     double remaining = uniform(&q->random), taken = 1;
     for (int k = first; k < end && remaining >= 0; k++) {
         const double part = share(option(q, s, g, k), total);
@@ -70,7 +73,8 @@ static void derive(sequence *q, int s, goal g)
         int edge = slot->first_edge;
         if (slot->kind == NODE_SPLIT) {
             const rectangle right = q->steps[plan->slots[slots[1].source].step].at;
-            const int k = choose(q, s, g, larger(0, g.j - (right.first_row + right.rows - 1)), g.j - larger(g.i, right.first_row) + 1);
+            const int k = choose(q, s, g, larger(0, g.j - (right.first_row + right.rows - 1)),
+                                 g.j - larger(g.i, right.first_row) + 1);
             add_goal(q, slots[0].source, g.i, g.j - k), add_goal(q, slots[1].source, g.j - k, g.j);
             return;
         }
@@ -82,7 +86,8 @@ static void derive(sequence *q, int s, goal g)
             assign(q, g.i, slot->left_label, slot->left_label);
         if (slot->right_label >= 0)
             assign(q, g.j, slot->right_label, slot->right_label);
-        g.i += slot->kind == NODE_LEFT || slot->kind == NODE_PAIR, g.j -= slot->kind == NODE_ADVANCE;
+        g.i += slot->kind == NODE_LEFT || slot->kind == NODE_PAIR,
+            g.j -= slot->kind == NODE_ADVANCE;
         g.slot = plan->steps[s].first_slot + plan->operands[edge];
     }
     if (slot->source >= 0)

@@ -4,11 +4,16 @@
 
 enum { NODE_EMPTY, NODE_SUM, NODE_LEFT, NODE_PAIR, NODE_PEEK, NODE_ADVANCE, NODE_SPLIT };
 
-#define LIST(type) struct { type *items; int64_t size, capacity; }
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        int64_t size, capacity;                                                                    \
+    }
 #define PUSH(t, list, ...)                                                                         \
     do {                                                                                           \
         if ((list).size == (list).capacity)                                                        \
-            (list).items = grown(&(t)->failed, (list).items, &(list).capacity, sizeof *(list).items);         \
+            (list).items =                                                                         \
+                grown(&(t)->failed, (list).items, &(list).capacity, sizeof *(list).items);         \
         if (!(t)->failed)                                                                          \
             (list).items[(list).size++] = __VA_ARGS__;                                             \
     } while (0)
@@ -32,4 +37,7 @@ static __attribute__((unused)) double uniform(uint64_t *state)
 }
 
 // Each sequence has its own stream, so that threads do not change the draws.
-INLINE uint64_t stream_for(uint64_t seed, int64_t number) { return seed + (uint64_t)number * 0xd1342543de82ef95; }
+INLINE uint64_t stream_for(uint64_t seed, int64_t number)
+{
+    return seed + (uint64_t)number * 0xd1342543de82ef95;
+}

@@ -1,6 +1,7 @@
 // The sum of two float64 vectors that hold logarithms to base 2, with an error below 1e-12 bit.
 
-static __attribute__((noinline, unused)) vector log_add_near(vector high, vector low, integers matters)
+static __attribute__((noinline, unused)) vector log_add_near(vector high, vector low,
+                                                             integers matters)
 {
     const vector gap = blend(matters, low - blend(matters, high, broadcast(0)), broadcast(-64));
 
@@ -11,13 +12,15 @@ static __attribute__((noinline, unused)) vector log_add_near(vector high, vector
     COPY(&exponent, &biased);
     exponent = (exponent & 0x7ff) << 52;
     COPY(&whole, &exponent);
-    _Pragma("GCC unroll 10") for (int k = 10; k > 0; k--) power = 1 + power * (rest * (1.0 / k));
+    UNROLLED_FOR(int k = 10; k > 0; k--)
+        power = 1 + power * (rest * (1.0 / k));
     power *= whole;
 
     // ln(1 + y) = 2 atanh(y / (2 + y)), whose argument is at most a third.
     const vector z = power / (2 + power);
     vector series = broadcast(0);
-    _Pragma("GCC unroll 12") for (int k = 23; k > 0; k -= 2) series = 1.0 / k + series * (z * z);
+    UNROLLED_FOR(int k = 23; k > 0; k -= 2)
+        series = 1.0 / k + series * (z * z);
     return high + series * z * (2 / LN2);
 }
 

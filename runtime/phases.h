@@ -94,8 +94,11 @@ static void run_phase(run *r, const gramc_plan *plan, int phase_number)
     const strip *s = &r->strip;
     // A strip reads a little beyond what the strips before it wrote.
     const int first_row = plan->steps[phase->first_step].rows;
-    fill((vector *)(r->rows + first_row * s->rows_size), (phase->rows - first_row) * s->rows_size / LANES, ZERO);
-    fill((vector *)r->carries, (carries_of(r, phase, strips(r)) - r->carries + phase->carries * s->carry_stride) / LANES, ZERO);
+    fill((vector *)(r->rows + first_row * s->rows_size),
+         (phase->rows - first_row) * s->rows_size / LANES, ZERO);
+    fill((vector *)r->carries,
+         (carries_of(r, phase, strips(r)) - r->carries + phase->carries * s->carry_stride) / LANES,
+         ZERO);
     scale_phase(r, phase);
     for (int number = strips(r) - 1; number >= 0 && !stopped(r); number--)
         run_strip(r, plan, phase_number, number);

@@ -35,9 +35,9 @@ typedef struct {
 // A batch that any number of threads work through, each with a workspace of its own.
 typedef struct {
     const uint8_t *codes;
-    const int64_t *offsets; // Sequence k is codes[offsets[k]] up to codes[offsets[k + 1]].
+    const int64_t *offsets;          // Sequence k is codes[offsets[k]] up to codes[offsets[k + 1]].
     const int32_t *lowest, *highest; // Beside the codes, the labels that constrained kernels allow.
-    const int64_t *order;   // The `count` sequences to do, longest first.
+    const int64_t *order;            // The `count` sequences to do, longest first.
     int64_t count;
     int64_t next; // The first of them that no thread has taken.
     int32_t stop; // Set it to end the job early.
@@ -68,7 +68,8 @@ typedef struct {
     // releases them. Null if there is no derivation, or no memory.
     int32_t **rules;
     int64_t *sizes;
-    // If not null, takes the place of the rules: for each sequence, each draw's label of each residue.
+    // If not null, takes the place of the rules: for each sequence, each draw's label of each
+    // residue.
     int32_t *labels;
 } gramc_tracing;
 

@@ -29,7 +29,10 @@ INLINE double log_above(double x)
 }
 
 // At least log2(2^a + 2^b).
-INLINE double sum_above(double a, double b) { return greater(a, b) + 2 / (2 + __builtin_fabs(a - b)); }
+INLINE double sum_above(double a, double b)
+{
+    return greater(a, b) + 2 / (2 + __builtin_fabs(a - b));
+}
 
 INLINE int is_source(const gramc_step *step) { return step->action < 0 && step->action != STORE; }
 
@@ -88,7 +91,8 @@ INLINE void weigh(run *r, int table, const vector *values, int count)
     vector total = ZERO;
     for (int d = 0; d < count; d++)
         total += values[d];
-    EACH_LANE(l) r->masses[table * LANES + l] += LANE(total, l);
+    EACH_LANE(l)
+        r->masses[table * LANES + l] += LANE(total, l);
 }
 
 // Brings the total of each table that the phase has stored to 2^HALF.

@@ -12,7 +12,8 @@
 INLINE void shear(vector *x, int lengths, int direction)
 {
     integers tail = {0};
-    EACH_LANE(l) LANE(tail, l) = l / SEQUENCES;
+    EACH_LANE(l)
+        LANE(tail, l) = l / SEQUENCES;
     fill(x + lengths, TAILS, ZERO);
     for (int by = 1; by < TAILS; by *= 2) {
         const integers moves = (integers)((tail & by) != 0);
@@ -49,18 +50,19 @@ static void split_strip(run *r, int number, vector *out, int left_table, int rig
         }
         for (int u = first; u < lengths; u += BLOCK) {
             vector block[BLOCK];
-            _Pragma("GCC unroll 16") for (int b = 0; b < BLOCK; b++) block[b] = sums[u + b];
+            UNROLLED_FOR(int b = 0; b < BLOCK; b++)
+                block[b] = sums[u + b];
             const int reach = smaller(depth, u - first + BLOCK);
             for (int m = 0; m < reach; m++) {
                 const real *from = left[m] + (u - first - m) * LANES;
                 const vector other = right[first + m];
-                _Pragma("GCC unroll 16") for (int b = 0; b < BLOCK; b++)
-                {
+                UNROLLED_FOR(int b = 0; b < BLOCK; b++) {
                     const vector one = WIDE ? load(from + b * LANES) : broadcast(from[b * LANES]);
                     block[b] = plus(block[b], times(one, other));
                 }
             }
-            _Pragma("GCC unroll 16") for (int b = 0; b < BLOCK; b++) sums[u + b] = block[b];
+            UNROLLED_FOR(int b = 0; b < BLOCK; b++)
+                sums[u + b] = block[b];
         }
     }
 

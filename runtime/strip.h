@@ -54,7 +54,8 @@ INLINE vector advance(vector here, const real *carried, real *carries, int place
 // Forbids a residue to take a label outside its bounds. `code` is where the residue's code is.
 INLINE vector if_allowed(vector score, const integer *code, ptrdiff_t stride, int32_t label)
 {
-    const integers lowest = load_integers(code + stride), highest = load_integers(code + 2 * stride);
+    const integers lowest = load_integers(code + stride),
+                   highest = load_integers(code + 2 * stride);
     return blend((integers)(lowest <= label) & (integers)(highest >= label), score, ZERO);
 }
 
@@ -67,7 +68,7 @@ INLINE vector split_here(const strip *s, const real *rows, const vector *right, 
     vector sums[4] = {ZERO, ZERO, ZERO, ZERO};
     int k = shortest;
     for (; k + 3 <= longest; k += 4)
-        _Pragma("GCC unroll 4") for (int u = 0; u < 4; u++)
+        UNROLLED_FOR(int u = 0; u < 4; u++)
             sums[u] = plus(sums[u], times(load(left + (k + u) * step), right[k + u]));
     for (; k <= longest; k++)
         sums[0] = plus(sums[0], times(load(left + k * step), right[k]));

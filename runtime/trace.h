@@ -202,7 +202,8 @@ static void revisit(tracer *t, goal g)
     __builtin_memset(t->needed, 0, (size_t)plan->phase_count);
     t->needed[t->phase] = 1;
     for (int p = t->phase; p >= 0; p--)
-        for (int k = plan->phases[p].first_step; t->needed[p] && k < plan->phases[p].end_step; k++) {
+        for (int k = plan->phases[p].first_step; t->needed[p] && k < plan->phases[p].end_step;
+             k++) {
             const gramc_node *node = nodes + plan->steps[k].node;
             if (plan->steps[k].action == LOAD)
                 t->needed[node->phase] = 1;
@@ -269,7 +270,8 @@ static void trace(const gramc_plan *plan, const gramc_tracing *tracing, gramc_jo
         t.choices.size = t.detours.size = t.first = 0, t.route = (detour){.step = -1};
         for (int k = 0; k < tracing->draws && !t.failed && (k == 0 || next_route(&t)); k++) {
             if (tracing->labels)
-                t.end_label = tracing->labels + job->offsets[number] * tracing->draws + (k + 1) * (int64_t)length;
+                t.end_label = tracing->labels + job->offsets[number] * tracing->draws +
+                              (k + 1) * (int64_t)length;
             draw(&t, length);
         }
         if (t.failed)

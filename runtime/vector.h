@@ -19,7 +19,8 @@
 
 #define LANES (VECTOR_BYTES / REAL_BYTES)
 #define INLINE static inline __attribute__((always_inline, unused))
-#define EACH_LANE(l) _Pragma("GCC unroll 16") for (int l = 0; l < LANES; l++)
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
+#define EACH_LANE(l) UNROLLED_FOR(int l = 0; l < LANES; l++)
 
 #if REAL_BYTES == 4
 typedef float real;
@@ -76,7 +77,8 @@ INLINE int any(integers mask)
 #elif VECTOR_BYTES == 32
     __asm__("vmovmskps %1, %k0" : "=r"(found) : "x"(mask));
 #else
-    EACH_LANE(l) found |= LANE(mask, l);
+    EACH_LANE(l)
+        found |= LANE(mask, l);
 #endif
     return found != 0;
 }
@@ -118,7 +120,8 @@ INLINE vector add_beside_maximum(vector a, vector b)
 INLINE vector gather(const real *table, integers index)
 {
     vector found = {0};
-    EACH_LANE(l) LANE(found, l) = table[LANE(index, l)];
+    EACH_LANE(l)
+        LANE(found, l) = table[LANE(index, l)];
     return found;
 }
 

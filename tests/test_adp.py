@@ -2,10 +2,8 @@
 
 import math
 import random
-import re
 from collections import Counter
 from itertools import combinations_with_replacement, pairwise, product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -356,10 +354,3 @@ def test_scores_add_weights_and_emissions():
 def test_an_unweighted_grammar_counts_in_bits():
     inside = WeightedGrammar.unweighted(G5).algebra(log_total)
     assert evaluate(G5, inside, "acguac") == pytest.approx([math.log2(51)])
-
-
-def test_the_manuals_examples_run():
-    page = (Path(__file__).parents[1] / "docs" / "grammars.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})

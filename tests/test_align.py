@@ -230,7 +230,7 @@ def test_full_wuss():
 
 
 def test_truncation_and_strand_are_reported(junction):
-    model, sequences = junction
+    model, _ = junction
     member = RNA.texts(RNA.encode([model.annotation.residues]))[0]
     turned = RNA.texts(RNA.reverse_complement(RNA.encode([member])))[0]
     results = model.align([member, member[:30], member[18:], member[9:40], turned]).results

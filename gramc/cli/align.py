@@ -56,7 +56,8 @@ _SHOWN_WARNINGS = 10
 @click.option("--informat", type=click.Choice(["fasta"], case_sensitive=False), hidden=True)
 @refuse_options(
     "cmalign",
-    "--sub --small --tfile --elfile --noss --regress --verbose --miss --flanktoins --flankselfins --mpi",
+    "--sub --small --tfile --elfile --noss --regress --verbose "
+    "--miss --flanktoins --flankselfins --mpi",
 )
 @model_option
 @cpu_option

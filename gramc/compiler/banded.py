@@ -30,6 +30,8 @@ class Precision(NamedTuple):
 SINGLE = Precision((ODDS_32,), (MAX_PLUS,))
 DOUBLE = Precision((ODDS_64, LOG_SUM), (MAX_PLUS_64,))
 
+_SHARED_WITH_C = ("bands", "open", "banded", "modes", "sizes", "ranges", "budget")
+
 
 class Task(IntEnum):
     """As `gramc_block_task` in runtime/block_plan.h."""
@@ -66,7 +68,7 @@ class Job:
     open: NDArray[np.int32] = field(init=False)
     banded: NDArray[np.bool_] = field(init=False)
     modes: NDArray[np.int32] = field(init=False)
-    # Set by `measure`: the bytes of all blocks, of the largest, and the posteriors; and their layout.
+    # From `measure`: the bytes of all blocks and of the largest, the posteriors, and their layout.
     sizes: Integers = field(init=False)
     ranges: NDArray[np.int32] = field(init=False)
 
@@ -100,7 +102,7 @@ class Banded:
     ) -> Floats:
         """Do a task for the sequences in `order`, each in the first semiring that can vouch for it.
 
-        Return bits by sequence. If `positional`, residues score their posteriors, and rules nothing.
+        Return bits by sequence. If `positional`, only residues score, by their posteriors.
         """
         bits, modes = np.full(len(job.batch), np.nan), job.modes.copy()
         for semiring in semirings:
@@ -113,13 +115,14 @@ class Banded:
                 if "counts" in more:
                     more["counts"][:] = 0
                 fields: Fields = {
-                    **{
-                        key: vars(job)[key]
-                        for key in ("bands", "open", "banded", "modes", "sizes", "ranges", "budget")
-                    },
+                    **{key: vars(job)[key] for key in _SHARED_WITH_C},
                     **vars(job.batch),
-                    **{"task": task, "order": order, "count": len(order), "bits": bits},
-                    **{"stop": job.worker.stop, **more},
+                    "task": task,
+                    "order": order,
+                    "count": len(order),
+                    "bits": bits,
+                    "stop": job.worker.stop,
+                    **more,
                 }
                 described = Struct(self.ffi, "gramc_block_job", fields)
                 if not driver.blocks(plan.pointer, described.pointer, job.worker.pool):
@@ -128,7 +131,7 @@ class Banded:
         return bits
 
     def measure(self, precision: Precision, job: Job, order: Integers) -> Integers:
-        """Measure sequences under their present bands. Return the bytes that each cannot do without."""
+        """Measure sequences under their present bands. Return the least bytes that each needs."""
         self.run(Task.MEASURE, precision.sums, job, order)
         return least_bytes(job.sizes[order])
 

@@ -120,7 +120,7 @@ class _Writer:
             self.terms[k], key=lambda term: term.factor is not None
         ):
             if move == "row":
-                # The emission belongs to the longer span, which comes later only for inside values.
+                # The emission is on the longer span, which comes later only for inside values.
                 held, (early, then) = f"held{len(self.after)}", (None, factor)[:: self.direction]
                 self.kernel.strip.append(f"vector {held} = ZERO;")
                 self.after.append(f"{held} = {_product(early, f'x{source}')};")
@@ -145,7 +145,7 @@ class _Writer:
             body.append(f"top = maximum(top, x{k});")
 
     def _scan(self, members: set[int]) -> None:
-        """Write a loop along the lanes. Each member is a base, plus a gain times the moved value."""
+        """Write a loop along the lanes. Each member is a base plus a gain times the moved value."""
         kernel = self.kernel
         crossing = [
             x for k in members for x in self.terms[k] if x.move == "lane" and x.source in members

@@ -75,7 +75,7 @@ class InfernalEnds:
         return [(*self.spans[node.children[0].number], self.exit_probability) for node in eligible]
 
     def _options(self, node: _Node, state: Nonterminal, mode: str) -> list[Option]:
-        """Return a state's rules. Its exit, if any, comes first, and is not scaled with the rest."""
+        """Return a state's rules. Its exit, if any, comes first, and is not scaled with them."""
         options = self.base.options[state]
         if state not in self.exiting:
             return options

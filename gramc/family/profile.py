@@ -33,7 +33,7 @@ def _mixed(one: _Mix, share: float, other: _Mix) -> _Mix:
 
 
 class _Edges:
-    """For each nonterminal, the chance that it is empty, and that each state comes first or last."""
+    """For each nonterminal, the chance that it is empty, and that each state is first or last."""
 
     def __init__(self, base: Base) -> None:
         self.empty: dict[Nonterminal, float] = {}

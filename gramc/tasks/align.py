@@ -39,7 +39,7 @@ _STRAND_MARGIN = 15  # bits
 
 @dataclass(frozen=True)
 class AlignOptions:
-    """The defaults are cmalign's. `mxsize` is in megabytes, and a `seed` of 0 is an arbitrary one."""
+    """The defaults are cmalign's. `mxsize` is in megabytes, and a `seed` of 0 is arbitrary."""
 
     local: bool = True
     trunc: bool = True
@@ -75,7 +75,11 @@ class Aligned:
 
 @cache
 def _source_digest() -> str:
-    paths = sorted(Path(__file__).parent.parent.glob("[acf]*/*.py"))
+    """Identify the code that makes plans."""
+    package = Path(__file__).parent.parent
+    paths = [
+        x for name in ("adp", "compiler", "family") for x in sorted(package.glob(f"{name}/*.py"))
+    ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
@@ -193,7 +197,7 @@ class _Work:
         )
 
     def _worth_banding(self) -> NDArray[np.bool_]:
-        """Compare the vectors of a whole square of spans with those of a band and of the profile."""
+        """Compare the vectors in a whole square of spans with those in a band and the profile."""
         lanes = max(self.aligner.model.instructions.vector_bytes // 4, 1)
         lengths = self.batch.lengths + 1
         vectors = -(-lengths // lanes)

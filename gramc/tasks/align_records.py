@@ -108,7 +108,7 @@ def warnings(results: Iterable[Result]) -> Iterator[str]:
         if result.other_strand:
             yield f"{result.name} fits the model far better on its other strand"
         elif result.length and result.bits == -np.inf:
-            yield f"{result.name} has no alignment that fits the model and memory, so it is all inserted"
+            yield f"{result.name} has no parse, or none that fits in memory, and is all inserted"
 
 
 def write_score_table(alignment: Alignment, file: TextIO) -> None:

@@ -30,7 +30,7 @@ _MOST_INTERLEAVED_SEQUENCES, _MOST_INTERLEAVED_RESIDUES = 100_000, 10_000_000
 
 
 class Result(NamedTuple):
-    """What `--sfile` says of one sequence. Columns count from one, and are -1 if none is matched."""
+    """What `--sfile` says of one sequence. Columns count from one; -1 means none."""
 
     name: str
     length: int
@@ -75,7 +75,7 @@ class Part:
 
 
 class Alignment:
-    """Rows have upper-case residues and ``-`` in consensus columns, and lower case and ``.`` between."""
+    """Consensus columns hold upper case and ``-``, and the others lower case and ``.``."""
 
     def __init__(self, family: Family) -> None:
         self.family, self.columns = family, len(family.consensus)
@@ -133,7 +133,7 @@ class Alignment:
         return (Result._make(each) for part in self._parts() for each in part.results or ())
 
     def insertions(self) -> Iterator[tuple[Result, list[tuple[int, int, int]]]]:
-        """Yield for each insertion the column before it, its first residue from one, and its length."""
+        """Yield each insertion's column before it, its first residue from one, and its length."""
         for part in self._parts():
             starts, lengths = part.runs()
             inserted = part.labels[starts] % KINDS == INSERTED
@@ -173,7 +173,7 @@ class Alignment:
         match_only: bool = False,
         interleaved: bool = False,
     ) -> None:
-        """Large alignments in Stockholm come in one block, as with cmalign, unless `interleaved`."""
+        """Large Stockholm alignments come in one block, as with cmalign, unless `interleaved`."""
         kind = option("format", format.lower(), {name: name for name in FORMATS})
         large = (
             len(self) > _MOST_INTERLEAVED_SEQUENCES or self._residues > _MOST_INTERLEAVED_RESIDUES
