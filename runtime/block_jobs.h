@@ -11,6 +11,7 @@
 #endif
 
 #define MOST_SEGMENTS 64
+#define STEPS_KEPT 16 // With fewer, most of the time goes to recomputing.
 
 // Computes the needed steps from `first` up to `end`, keeping only the outputs that later ones
 // read.
@@ -47,7 +48,7 @@ static int report(sequence *q)
 // outputs of the ones before. Returns whether the earlier steps are still to be visited.
 static int sweep(sequence *q, int first, int end, int64_t largest)
 {
-    const int64_t budget = q->job->budget, before = q->bytes_before[first];
+    const int64_t budget = q->budget, before = q->bytes_before[first];
     const int64_t bytes = q->bytes_before[end] - before;
     const int64_t room = budget - q->pool->busy > budget / 2 ? budget - q->pool->busy : budget / 2;
     int going = 1;
@@ -124,6 +125,8 @@ static void run_sequence(sequence *q, vector *positions, int padded)
     for (int gap = 0; job->task == GRAMC_BANDS && gap < plan->gaps; gap++)
         bands[2 * gap] = q->length + 1, bands[2 * gap + 1] = -1;
 
+    q->budget = STEPS_KEPT * largest > job->budget ? STEPS_KEPT * largest : job->budget;
+    q->budget = q->budget > job->ceiling ? job->ceiling : q->budget;
     q->unsure = 0, q->goals.size = 0;
     q->random = stream_for(job->seed, job->first_number + q->number);
     sweep(q, 0, q->count, largest);

@@ -60,7 +60,9 @@ typedef struct {
     const int64_t *offsets, *order;
     int64_t count;
     const int32_t *stop;
-    int64_t budget; // Bytes of values to keep. Beyond it they are recomputed.
+    // Bytes of values to keep, beyond which they are recomputed: `budget`, or for a sequence with
+    // large blocks up to `ceiling`.
+    int64_t budget, ceiling;
     // The first and last position of each gap: read if `banded`, and written by GRAMC_BANDS.
     int32_t *bands;
     const int32_t *open; // The last gap that may lie before the query, and the first after it.

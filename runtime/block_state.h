@@ -44,6 +44,7 @@ typedef struct {
     int32_t *ranges;
     real *run_totals; // At p, the posteriors of runs on the residues before p.
     double bits;      // Of the root, in the gauge.
+    int64_t budget;
     uint64_t random;
     LIST(goal) goals;
 } sequence;
@@ -78,7 +79,7 @@ static void give_back(sequence *q, vector **memory)
     int64_t *header = (int64_t *)*memory - 8;
     *memory = NULL;
     pool->busy -= header[2];
-    if (pool->idle > MOST_IDLE) {
+    if (pool->idle > MOST_IDLE && pool->idle + pool->busy > q->budget) {
         free(header);
         return;
     }

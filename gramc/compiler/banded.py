@@ -30,7 +30,7 @@ class Precision(NamedTuple):
 SINGLE = Precision((ODDS_32,), (MAX_PLUS,))
 DOUBLE = Precision((ODDS_64, LOG_SUM), (MAX_PLUS_64,))
 
-_SHARED_WITH_C = ("bands", "open", "banded", "modes", "sizes", "ranges", "budget")
+_SHARED_WITH_C = ("bands", "open", "banded", "modes", "sizes", "ranges", "budget", "ceiling")
 
 
 class Task(IntEnum):
@@ -64,6 +64,7 @@ class Job:
     plan: BlockPlan
     worker: Worker
     budget: int
+    ceiling: int
     bands: NDArray[np.int32] = field(init=False)
     open: NDArray[np.int32] = field(init=False)
     banded: NDArray[np.bool_] = field(init=False)

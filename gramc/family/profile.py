@@ -94,7 +94,7 @@ def transitions(base: Base) -> Floats:
             meet(base.spelling[number], base.visits[head] * option.probability)
     counts = np.zeros((columns + 1, 3, 3))
     np.add.at(counts, gaps, np.einsum("ka,kb->kab", befores, afters))
-    return counts / np.maximum(counts.sum(axis=2, keepdims=True), 1e-300)
+    return np.asarray(counts / np.maximum(counts.sum(axis=2, keepdims=True), 1e-300))
 
 
 def match_scores(base: Base) -> Floats:
@@ -145,8 +145,8 @@ def profile(configured: Configured, local: bool, truncated: bool) -> tuple[Weigh
             ways = [*into(I, gap), ((NIL,), truncated * partial * _INSERTED_END)]
             rules.add(insert, note, [Option((*x, label(gap, INSERTED)), p) for x, p in ways])
         jumps.leaving(gap)
-        endings = [((match,), partial), ((insert,), truncated * partial * _INSERTED_END)]
-        endings = into(M, gap) if gap == columns else endings
+        early = [((match,), partial), ((insert,), truncated * partial * _INSERTED_END)]
+        endings = into(M, gap) if gap == columns else early
         earlier = [Option((Nonterminal("End", gap - 1),), 1.0)]
         rules.add(finished, Note(0, gap, gap), [Option(*way) for way in endings] + earlier)
     rules.add(START, Note(0, columns, -1), [Option((Nonterminal("End", columns),), 1.0)])

@@ -32,6 +32,7 @@ _BLOCK_BYTES, _PROFILE_BYTES = 96 * _MEGABYTE, 12 * _MEGABYTE
 # Blocks hold every node, and so take about this many times Infernal's matrices.
 _BYTES_PER_INFERNAL_BYTE = 2
 _ANY_SUMS = SINGLE.sums + DOUBLE.sums
+_SINGLE_BYTES = 2_000 * _MEGABYTE
 _TAU_STEP = 16
 _CELLS_AT_ONCE = 1_500_000  # columns times residues, in one thread's share of the work
 _STRAND_MARGIN = 15  # bits
@@ -147,8 +148,11 @@ class Aligner:
         ends = [*(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(batch)]
         return (batch.slice(a, b) for a, b in zip([0, *ends], ends, strict=False) if a < b)
 
-    def job(self, batch: Batch, worker: Worker | None = None, budget: int = _BLOCK_BYTES) -> Job:
-        return Job(batch, self.model.plan, worker or Worker(np.zeros(1, np.int32)), budget)
+    def job(
+        self, batch: Batch, worker: Worker | None = None, mxsize: float = AlignOptions.mxsize
+    ) -> Job:
+        worker = worker or Worker(np.zeros(1, np.int32))
+        return Job(batch, self.model.plan, worker, _BLOCK_BYTES, int(mxsize * _MEGABYTE))
 
 
 class _Work:
@@ -158,7 +162,7 @@ class _Work:
         self, aligner: Aligner, batch: Batch, options: AlignOptions, worker: Worker, threads: int
     ) -> None:
         self.aligner, self.batch, self.options, self.threads = aligner, batch, options, threads
-        self.job = aligner.job(batch, worker, int(min(options.mxsize * _MEGABYTE, _BLOCK_BYTES)))
+        self.job = aligner.job(batch, worker, options.mxsize)
         self.labels = np.full(len(batch.codes), label(0, INSERTED), np.int32)
         self.confidence = np.zeros(len(batch.codes), np.float32)
         self.bits = np.full(len(batch), -np.inf)
@@ -171,7 +175,8 @@ class _Work:
         self.aligner.model.measure(SINGLE, job, order[~worth])
         banded = time.perf_counter()
         random = {"seed": seed, "first_number": first_number}
-        self._align(SINGLE, order, random)
+        # Bands this wide leave the range of single precision.
+        self._align(SINGLE, order[job.sizes[:, 0] < _SINGLE_BYTES], random)
         # Then come a wider type; bands that are joined, since the profile can jump where the model
         # cannot; and no bands at all.
         for attempt in range(3):
@@ -192,7 +197,7 @@ class _Work:
             self.bits,
             np.where(self.bits > -np.inf, modes, 0),
             self._other_strand(),
-            np.minimum(job.sizes[:, 0], job.budget + 4 * job.sizes[:, 1]) / _MEGABYTE,
+            job.sizes[:, 0] / _MEGABYTE,
             (banded - start, time.perf_counter() - banded),
         )
 
@@ -208,9 +213,8 @@ class _Work:
         job, options, tau = self.job, self.options, self.options.tau
         limit = options.mxsize * _MEGABYTE * _BYTES_PER_INFERNAL_BYTE
         while len(order):
-            budget = min(job.budget, _PROFILE_BYTES)
             bits = self.aligner.profile.run(
-                Task.BANDS, _ANY_SUMS, job, order, tau=tau, budget=budget
+                Task.BANDS, _ANY_SUMS, job, order, tau=tau, budget=_PROFILE_BYTES
             )
             job.bands[order], job.open[order] = _missing_ends(
                 job.bands[order], self.batch.lengths[order], options.trunc
@@ -225,7 +229,7 @@ class _Work:
     def _align(self, precision: Precision, order: Integers, random: dict[str, Any]) -> None:
         job, model, method = self.job, self.aligner.model, self.options.method
         needs = least_bytes(job.sizes[order])
-        if needs.max() > _BLOCK_BYTES:
+        if needs.max(initial=0) > _BLOCK_BYTES:
             order = order[needs < available_memory() / self.threads]
         found: dict[str, Any] = {"labels": self.labels, "confidence": self.confidence}
         if method == "cyk" and self.options.confidence:
@@ -252,8 +256,8 @@ class _Work:
         poor = np.flatnonzero((self.bits < _STRAND_MARGIN) & (lengths > _STRAND_MARGIN))
         if not len(poor):
             return np.zeros(len(batch), bool)
-        turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker, _PROFILE_BYTES)
-        other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor)
+        turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker)
+        other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor, budget=_PROFILE_BYTES)
         return np.asarray(other > np.maximum(self.bits, 0) + _STRAND_MARGIN)
 
 

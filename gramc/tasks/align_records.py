@@ -11,7 +11,7 @@ from gramc.compiler.program import MAX_LENGTH
 from gramc.errors import InputError, LimitError
 from gramc.family import consensus
 from gramc.family.configure import TRUNCATIONS
-from gramc.family.labels import INSERTED, MATCHED, label
+from gramc.family.labels import INSERTED, KINDS, MATCHED
 from gramc.family.seed import restrict
 from gramc.formats import stockholm
 from gramc.formats.fasta import Records
@@ -56,7 +56,8 @@ def _part(names: list[str], descriptions: list[str], aligned: Aligned) -> Part:
         digits = _DIGITS[(aligned.confidence * 10 + 0.5).astype(np.int64).clip(0, 10)]
         totals = np.append(0, np.cumsum(aligned.confidence, dtype=float))[batch.offsets]
         means = (np.diff(totals) / np.maximum(batch.lengths, 1)).tolist()
-    part = Part(names, descriptions, batch, aligned.labels.astype(np.uint16), digits, results := [])
+    results: list[tuple[object, ...]] = []
+    part = Part(names, descriptions, batch, aligned.labels.astype(np.uint16), digits, results)
     results += zip(
         names,
         batch.lengths.tolist(),
@@ -92,9 +93,7 @@ def add_seed(alignment: Alignment, source: Source, use_structure: bool) -> None:
     else:
         raise InputError(f"this is not the alignment that {notes.name} was built from").at(name)
     is_consensus = np.isin(np.arange(width), columns)
-    labels = label(0, np.where(is_consensus, MATCHED, INSERTED)) + label(1, 0) * np.cumsum(
-        is_consensus
-    )
+    labels = KINDS * np.cumsum(is_consensus) + np.where(is_consensus, MATCHED, INSERTED)
     present = seed.codes != SKIPPED
     batch = Batch(seed.codes[present], np.append(0, np.cumsum(present.sum(axis=1))))
     own = np.broadcast_to(labels, present.shape)[present].astype(np.uint16)
