@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from gramc.adp import Grammar, analysis, notation
 from gramc.alphabet import RNA, Batch, Floats
@@ -166,6 +166,8 @@ class Model:
         from gramc.tasks.alignment import Alignment
 
         chosen, alignment = AlignOptions(**options), Alignment(self.family)
+        if mapstr and mapali is None:
+            raise InputError("mapstr needs mapali")
         if mapali is not None:
             add_seed(alignment, mapali, mapstr)
         batch = _encode(sequences)
@@ -282,7 +284,11 @@ def _encode(sequences: Sequences) -> Batch:
         return sequences
     if isinstance(sequences, Mapping):
         sequences = sequences.values()
-    return RNA.encode([sequences] if isinstance(sequences, str) else list(sequences))
+    many = isinstance(sequences, Iterable) and not isinstance(sequences, str)
+    texts = list(sequences) if many else [sequences]
+    if wrong := [kind.__name__ for kind in set(map(type, texts)) if not issubclass(kind, str)]:
+        raise InputError(f"sequences must be strings of residues, not {wrong[0]} values")
+    return RNA.encode(cast(list[str], texts))
 
 
 def fold(

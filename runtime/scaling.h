@@ -114,7 +114,8 @@ static void scale_tables(run *r, const gramc_phase *phase)
             const double error = r->current[q].error + plan->slack[step->node] + shift;
             r->ranges[table * SEQUENCES + q] =
                 (range){r->current[q].scale - shift, mass + shift, sum_above(error, -WIDEST)};
-            r->lost |= (mass + shift < error + MARGIN) << q;
+            // Such a table seldom recovers, and float64 is not much slower than going on.
+            r->lost |= (REAL_BYTES == 4 && mass + shift < error + MARGIN) << q;
             for (int l = q; l < LANES; l += SEQUENCES)
                 LANE(factor, l) = power_of_two(shift);
         }

@@ -252,6 +252,7 @@ def test_the_seed_can_be_included(junction, examples):
     assert alignment.names == [record.id for record in seed] + ["1", "2"]
     columns = [[str(x.seq)[k - 1] for k in model.annotation.seed_columns] for x in seed]
     assert alignment.text("a3m", match_only=True).split("\n")[1:24:2] == list(map("".join, columns))
+    assert [name for name, *_ in alignment.insertions()] == alignment.names
     with pytest.raises(gramc.InputError, match="not the alignment that hairpins was built from"):
         gramc.load(HAIRPINS).align("ACGU", mapali=examples / "junction.sto")
 
@@ -264,3 +265,14 @@ def test_the_smallest_models(structure):
         )
         assert [sum(map(str.isalpha, row)) for row in alignment.rows] == [0, 2, 30]
     assert gramc.build(consensus=structure).align([]).rows == []
+
+
+def test_a_short_poor_fit_is_not_left_to_the_bands(examples):
+    model, query = (
+        gramc.build(examples / "junction.sto", semantics="alignment"),
+        "GGGACCUAGCCCGACCCAGGUGCC",
+    )
+    (result,) = model.align(query, local=False).results
+    assert result.bits == pytest.approx(
+        model.score(query, algebra="inside", trunc=True)[0], abs=1e-3
+    )

@@ -111,6 +111,7 @@ def test_mistakes_leave_files_alone(model, fasta, tmp_path):
     assert "protein.fa, line 4: 'Q' is not in the RNA alphabet; is this a protein" in message
     assert "would replace an input" in refusal("score", model, fasta, "-o", tmp_path / "link")
     assert "has no partner" in refusal("build", "--consensus", "<<*>", "-o", tmp_path / "out")
+    assert "to change either" in refusal("build", model, "--semantics", "alignment")
     assert "absent: No such file" in refusal("score", model, tmp_path / "absent")
     assert "cannot write" in refusal("score", model, fasta, "-o", tmp_path / "absent" / "out")
     assert "No space left" in refusal("score", model, fasta, "-o", "/dev/full")
@@ -182,7 +183,7 @@ def test_check_and_fold(model, fasta):
 
     name, sequence, result = output("fold", model, fasta).splitlines()[:3]
     (fold,) = gramc.load(model).fold(sequence)
-    assert (name, result) == (">member", f"{fold.structure} {fold.probability:.5g} proven")
+    assert (name, result) == (">member", f"{fold.structure} {fold.probability:.4g} proven")
     result = output("fold", model, fasta, "--semantics", "trace").splitlines()[2]
     assert float(result.split()[1]) == pytest.approx(gramc.load(model).score(sequence)[0], abs=2e-3)
     plain = output("fold", "--grammar", "g6", "-", input=b">x\ngggcgcaaaagcgccc\n")
@@ -200,7 +201,7 @@ def test_align(model, fasta, tmp_path):
     assert [len(line.split()) for line in table.splitlines()[2:]] == [12] * 4
     assert "#=GS longer_loop DE with five more bases" in (tmp_path / "out").read_text()
     assert "PP" not in output("align", model, fasta, "--noprob")
-    assert "\n0|x " in output("align", model, "-", input=b">x\nACGU\n>x\nACGU\n")
+    assert "\n2|x " in output("align", model, "-", input=b">x\nACGU\n>x\nACGU\n")
 
     member = fasta.read_text().split("\n")[1]
     turned = member[::-1].translate(str.maketrans("ACGU", "UGCA"))

@@ -209,3 +209,9 @@ def test_output_appears_only_when_complete(tmp_path):
     write(False)
     assert gzip.decompress(path.read_bytes()) == b"new"
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("sequences", [b"ACGU", [None], [("name", "ACGU")], Path("queries.fa")])
+def test_sequences_that_are_not_strings(sequences):
+    with pytest.raises(gramc.InputError, match="must be strings"):
+        gramc.build(consensus="*").score(sequences)

@@ -173,7 +173,7 @@ def test_inside_is_right_far_outside_the_range_of_floats():
     """Sharp parameters put scores, and the cells that matter, thousands of bits apart."""
     rng = np.random.default_rng(2)
     used = np.zeros(3, int)
-    for sharpness in 0.2, 0.5, 1, 2, 4, 8, 30:
+    for sharpness in 0.2, 0.5, 1, 2, 4, 8, 30, 200:
         plain = random_weights(rng, specialise(G5M, random_consensus(rng, 40)), zeros=0)
         emissions = [None if table is None else table * sharpness for table in plain.emissions]
         weights = -np.abs(plain.weights) * sharpness - 0.1

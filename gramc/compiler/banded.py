@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +88,6 @@ class Banded:
         self.plan, self.instructions = plan, instruction_set(instructions)
         self.ffi = default_cache().ffi
         self._loaded: dict[Target, Loaded] = {}
-        self._fits = cache(plan.parameters.fit)
         self._loading = threading.Lock()
 
     def run(
@@ -107,7 +105,9 @@ class Banded:
         """
         bits, modes = np.full(len(job.batch), np.nan), job.modes.copy()
         for semiring in semirings:
-            if len(order) and (positional or task == Task.MEASURE or self._fits(semiring)):
+            if len(order) and (
+                positional or task == Task.MEASURE or self.plan.parameters.fit(semiring)
+            ):
                 driver, plan = self._load(semiring, positional)
                 if job.worker.pool is None:
                     job.worker.pool = self.ffi.gc(self.ffi.new("gramc_pool *"), driver.release)

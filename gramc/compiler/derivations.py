@@ -71,7 +71,7 @@ class Deriver:
         program, ffi, keep = self.program, self.program.ffi, request.keep
         bits = np.full(len(batch), np.nan)
         found = [np.zeros(0, np.int32)] * len(batch)
-        for semiring in program.usable(request.semirings):
+        for semiring in program.usable(request.semirings, scaled=False):
             if not len(order := longest_first(batch, np.isnan(bits))):
                 break
             target = program.target(semiring, batch)

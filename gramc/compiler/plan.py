@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -58,11 +59,19 @@ class Parameters:
             np.hstack([common, by_right.reshape(-1, codes**2)]),
         )
 
-    def fit(self, semiring: Semiring) -> bool:
-        return all(map(semiring.holds, vars(self).values()))
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        bits = np.concatenate([x.ravel() for x in (self.weights, self.singles, self.pairs)])
+        return float(bits[bits > -np.inf].min(initial=0)), float(bits.max(initial=0))
+
+    def fit(self, semiring: Semiring, may_vanish: bool = False) -> bool:
+        """Tell whether all keep their precision, or if `may_vanish`, whether none is too large."""
+        least, most = self.extremes
+        return semiring.logarithmic or max(most, 0 if may_vanish else -least) < semiring.widest
 
     def fields(self, semiring: Semiring) -> Fields:
-        return {name: semiring.values(bits) for name, bits in vars(self).items()}
+        arrays = {"weights": self.weights, "singles": self.singles, "pairs": self.pairs}
+        return {name: semiring.values(bits) for name, bits in arrays.items()}
 
 
 def schedule_fields(flow: Dataflow, schedule: Schedule, offset: float) -> Fields:
@@ -79,8 +88,9 @@ def schedule_fields(flow: Dataflow, schedule: Schedule, offset: float) -> Fields
     }
 
 
-def scaling_fields(flow: Dataflow, gauged: Gauged) -> Fields:
-    if gauged.slack is None or max(map(abs, gauged.slack)) > 1 << 20:
+def scaling_fields(flow: Dataflow, gauged: Gauged, vanishing: float = 0) -> Fields:
+    """If a parameter is flushed to zero, its products lose up to `vanishing` bits more."""
+    if gauged.slack is None:
         return {}
     # On its way up, a value meets each edge at most once, but for loops, whose every round takes a
     # residue. A product and a sum can each be flushed there. A private emission's error goes
@@ -89,7 +99,7 @@ def scaling_fields(flow: Dataflow, gauged: Gauged) -> Fields:
     return {
         "slack": np.array(gauged.slack),
         "most_slack": max(gauged.slack),
-        "flushes": math.log2(2 * sum(map(len, flow.children)) + 2) - least,
+        "flushes": math.log2(2 * sum(map(len, flow.children)) + 2) - least + vanishing,
     }
 
 

@@ -96,8 +96,10 @@ class Program:
                 1, driver.workspace(plan.pointer, self.ffi.NULL, length), _job_text(length)
             )
 
-    def usable(self, semirings: Sequence[Semiring]) -> list[Semiring]:
-        return list(filter(self.lowered.scheduled()[1].fit, semirings))
+    def usable(self, semirings: Sequence[Semiring], scaled: bool = True) -> list[Semiring]:
+        """Scaled scores account for parameters that vanish, such as a large model's local ends."""
+        parameters, bounded = self.lowered.scheduled()[1], self.lowered.gauged.slack is not None
+        return [each for each in semirings if parameters.fit(each, scaled and bounded)]
 
     def target(self, semiring: Semiring, batch: Batch | None = None) -> Target:
         constrained = isinstance(batch, Constrained)
@@ -112,7 +114,8 @@ class Program:
                 target.semiring
             )
             if target.semiring.scaled and task == "score":
-                fields |= scaling_fields(flow, gauged)
+                vanishing = 0 if parameters.fit(target.semiring) else target.semiring.widest + 28
+                fields |= scaling_fields(flow, gauged, vanishing)
             if target.constrained:
                 fields |= label_fields(flow, schedule)
             table = self.ffi.new("gramc_kernel[]", list(kernels.values()))

@@ -25,10 +25,10 @@ class Semiring(NamedTuple):
     def logarithmic(self) -> bool:
         return self.one == "0"
 
-    def holds(self, bits: Floats) -> bool:
-        """Tell whether parameters keep their precision, with room to be multiplied."""
-        limit = np.finfo(f"f{self.bytes}").maxexp - 28
-        return self.logarithmic or bool((np.abs(bits[bits > -np.inf]) < limit).all())
+    @property
+    def widest(self) -> int:
+        """The bits above or below one that a parameter may have, with room to be multiplied."""
+        return int(np.finfo(f"f{self.bytes}").maxexp) - 28
 
     def values(self, bits: Floats) -> NDArray[np.floating]:
         return (bits if self.logarithmic else np.exp2(bits)).astype(f"f{self.bytes}")

@@ -28,7 +28,9 @@ def read_seed(alignment: Alignment) -> Seed:
     # The margin keeps rounding from deciding a column that is exactly half gaps.
     columns = np.flatnonzero(gaps <= (0.5 + 1e-9) * weights.sum())
     if not len(columns):
-        raise InputError("every column is mostly gaps").at(alignment.source, alignment.first_line)
+        raise InputError("every column is mostly gaps; leave out the fragments").at(
+            alignment.source, alignment.first_line
+        )
     consensus.check_size(len(columns))
     try:
         structure = restrict(alignment.columns["SS_cons"], columns.tolist())

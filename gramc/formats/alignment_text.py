@@ -42,12 +42,15 @@ def _fasta(alignment: Printable, kind: str) -> Iterator[str]:
         yield f">{title}\n{text}\n" if kind == "a3m" else fasta_text(title, text)
 
 
+def stockholm_names(names: list[str]) -> list[str]:
+    """Number all the names if any would be joined with another, or be taken for a mark."""
+    if len(set(names)) == len(names) and not any(x.startswith(("#", "//")) for x in names):
+        return names
+    return [f"{k:0{len(str(len(names)))}}|{name}" for k, name in enumerate(names, start=1)]
+
+
 def _stockholm(alignment: Printable, block: int | None) -> Iterator[str]:
-    names = [name for name, _ in alignment.headers()]
-    # Stockholm would join rows of one name, and take these two for its own marks.
-    numbered = len(set(names)) < len(names) or any(x.startswith(("#", "//")) for x in names)
-    if numbered:
-        names = [f"{k:0{len(str(len(names)))}}|{name}" for k, name in enumerate(names)]
+    names = stockholm_names([name for name, _ in alignment.headers()])
     longest = max(map(len, names), default=0)
     margin = max(longest + len("#=GR  PP "), len("#=GC SS_cons "))
     yield f"# STOCKHOLM 1.0\n#=GF AU {alignment.author}\n"

@@ -26,10 +26,12 @@ def is_native(text: str) -> bool:
 
 def native_text(models: Iterable[Family]) -> Iterator[str]:
     """Yield a file's text, with one model on each line."""
-    yield f'{{"format": "gramc", "version": {VERSION}, "models": ['
-    for number, model in enumerate(models):
-        yield ",\n" if number else "\n"
-        yield json.dumps(_encode(model), separators=(",", ":"), allow_nan=False)
+    # The opening waits for the first model, so that a build that is refused writes nothing.
+    before = opening = f'{{"format": "gramc", "version": {VERSION}, "models": [\n'
+    for model in models:
+        yield before + json.dumps(_encode(model), separators=(",", ":"), allow_nan=False)
+        before = ",\n"
+    yield opening * (before is opening)
     yield "\n]}\n"
 
 
@@ -61,7 +63,7 @@ def split_records(text: str, source: str) -> list[Record]:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        cause = f"not valid JSON ({error.msg.lower()}); is the file cut short?"
+        cause = f"not valid JSON ({error.msg.lower()}); is the file cut short or edited?"
         raise InputError(cause).at(source, error.lineno) from None
     except (RecursionError, ValueError):
         document = None

@@ -21,6 +21,7 @@ from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.cache import default_cache, digest
 from gramc.compiler.threads import available_memory, thread_count
 from gramc.errors import InputError, option
+from gramc.family import cm2adp
 from gramc.family.labels import INSERTED, label
 from gramc.formats.family import Family
 
@@ -35,7 +36,8 @@ _ANY_SUMS = SINGLE.sums + DOUBLE.sums
 _SINGLE_BYTES = 2_000 * _MEGABYTE
 _TAU_STEP = 16
 _CELLS_AT_ONCE = 1_500_000  # columns times residues, in one thread's share of the work
-_STRAND_MARGIN = 15  # bits
+_POOR_FIT = 15  # bits
+_CHEAP_CELLS = 2_000_000  # columns times the length squared: milliseconds without bands
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class Aligner:
         self, family: Family, local: bool, trunc: bool, instructions: str | None = None
     ) -> None:
         self.columns = len(family.consensus)
+        self.follows_cmalign = family.prototype == cm2adp.PROTOTYPE
         self.model, self.profile = (Banded(x, instructions) for x in _plans(family, local, trunc))
 
     def align(
@@ -170,13 +173,18 @@ class _Work:
     def run(self, seed: int, first_number: int) -> Aligned:
         job, start = self.job, time.perf_counter()
         order = np.arange(len(self.batch))
-        worth = self._worth_banding() & self.options.banded
+        worth = self._worth_banding() & bool(self.options.banded)
         self._band(order[worth])
         self.aligner.model.measure(SINGLE, job, order[~worth])
         banded = time.perf_counter()
         random = {"seed": seed, "first_number": first_number}
         # Bands this wide leave the range of single precision.
         self._align(SINGLE, order[job.sizes[:, 0] < _SINGLE_BYTES], random)
+        if not self.aligner.follows_cmalign:
+            # Pairs can outweigh all that the profile sees in a poor fit, so those are done exactly.
+            cheap = self.batch.lengths**2 * self.aligner.columns < _CHEAP_CELLS
+            doubtful = job.banded & cheap & (self.bits < _POOR_FIT)
+            self.bits[doubtful], job.banded[doubtful] = -np.inf, False
         # Then come a wider type; bands that are joined, since the profile can jump where the model
         # cannot; and no bands at all.
         for attempt in range(3):
@@ -253,12 +261,12 @@ class _Work:
     def _other_strand(self) -> NDArray[np.bool_]:
         """Ask the profile about both strands of the sequences that fit poorly."""
         batch, lengths = self.batch, self.batch.lengths
-        poor = np.flatnonzero((self.bits < _STRAND_MARGIN) & (lengths > _STRAND_MARGIN))
+        poor = np.flatnonzero((self.bits < _POOR_FIT) & (lengths > _POOR_FIT))
         if not len(poor):
             return np.zeros(len(batch), bool)
         turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker)
         other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor, budget=_PROFILE_BYTES)
-        return np.asarray(other > np.maximum(self.bits, 0) + _STRAND_MARGIN)
+        return np.asarray(other > np.maximum(self.bits, 0) + _POOR_FIT)
 
 
 def _missing_ends(

@@ -14,6 +14,7 @@ from gramc.family.configure import TRUNCATIONS
 from gramc.family.labels import INSERTED, KINDS, MATCHED
 from gramc.family.seed import restrict
 from gramc.formats import stockholm
+from gramc.formats.alignment_text import stockholm_names
 from gramc.formats.fasta import Records
 from gramc.formats.files import Source, read_text, source_name
 from gramc.tasks.align import Aligned, Aligner, AlignOptions
@@ -131,7 +132,8 @@ def write_insertions(alignment: Alignment, file: TextIO) -> None:
         "# and for each insertion the column before it, its first residue and its length.\n"
         f"{'_'.join(alignment.family.annotation.name.split())} {alignment.columns}\n"
     )
-    for result, insertions in alignment.insertions():
+    names = stockholm_names(alignment.names)
+    for name, (_, *numbers, insertions) in zip(names, alignment.insertions(), strict=True):
         listed = "".join(f"  {column} {first} {length}" for column, first, length in insertions)
-        file.write("{} {} {} {}".format(*result[:4]) + listed + "\n")
+        file.write("{} {} {} {}".format(name, *numbers) + listed + "\n")
     file.write("//\n")

@@ -10,6 +10,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, TextIO
 
 import numpy as np
@@ -132,8 +133,11 @@ class Alignment:
     def each_result(self) -> Iterator[Result]:
         return (Result._make(each) for part in self._parts() for each in part.results or ())
 
-    def insertions(self) -> Iterator[tuple[Result, list[tuple[int, int, int]]]]:
-        """Yield each insertion's column before it, its first residue from one, and its length."""
+    def insertions(self) -> Iterator[tuple[str, int, int, int, list[tuple[int, int, int]]]]:
+        """Yield each row's name, length, first and last column, and insertions.
+
+        An insertion is the column before it, its first residue from one, and its length.
+        """
         for part in self._parts():
             starts, lengths = part.runs()
             inserted = part.labels[starts] % KINDS == INSERTED
@@ -148,8 +152,9 @@ class Alignment:
                     strict=True,
                 )
             )
-            for k, result in enumerate(part.results or ()):
-                yield Result._make(result), found[bounds[k] : bounds[k + 1]]
+            numbers = (each.tolist() for each in (part.batch.lengths, *part.span()))
+            listed = (found[start:end] for start, end in pairwise(bounds))
+            yield from zip(part.names, *numbers, listed, strict=True)
 
     def text(
         self, format: str = "stockholm", *, dna: bool = False, match_only: bool = False

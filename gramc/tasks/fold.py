@@ -83,7 +83,7 @@ class Folder:
     def _line(self, fold: Fold | None, length: int) -> str:
         if fold is None:
             return f"{'.' * length} {'-inf' if self.reader else 0} impossible"
-        score = f"{fold.bits:.3f}" if self.reader else f"{fold.probability:.5g}"
+        score = f"{fold.bits:.3f}" if self.reader else f"{fold.probability:.4g}"
         return f"{fold.structure} {score} {'proven' if fold.proven else 'unproven'}"
 
 
