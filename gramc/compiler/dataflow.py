@@ -104,8 +104,11 @@ class Dataflow:
 
         Such a sum takes its gauge from that child, and strays from its bound by that weight. So
         the edge is the one with the shortest way to a node that sets its own gauge, and never
-        leads back to the sum.
+        leads back to the sum. Where there are modes to choose from, the terms of a sum can be
+        thousands of bits apart, so no edge is safe.
         """
+        if self.circuit.start:
+            return {}
         nodes, children, private = self.circuit.nodes, self.children, self.private
         leading: dict[int, int] = {}
         distance: dict[int, int] = {}
