@@ -79,7 +79,7 @@ def test_the_files_are_cmaligns(infernal, tmp_path):
             [x for x in (tmp_path / name).read_text().splitlines() if x[0] != "#"]
             for name in ("scores", "inserts")
         )
-        return text[:1] + text[2:], [line.split()[:6] for line in scores], inserts
+        return text[:1] + text[2 : text.index("//")], [line.split()[:6] for line in scores], inserts
 
     assert files(sys.executable, "-m", "gramc", "align") == files("cmalign")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,45 @@ from gramc.compiler.schedule import ParameterOrder
 from gramc.compiler.shapes import Instance, Operation, Shape, instance, places
 from gramc.errors import GrammarError
 
+_INPUT = -1  # the kind of slot that is not a node
 _RUN = np.dtype([("first", "f8"), ("each", "f8"), ("ratio", "f8"), ("label", "i4")], align=True)
 _SPLIT = Shape(2, (Operation(Kind.SPLIT, (0, 1), (), False),), (2,))
+
+
+class _Step(NamedTuple):
+    """As `gramc_block_step`."""
+
+    kernel: int
+    first_start: int
+    last_start: int
+    first_end: int
+    last_end: int
+    free_start: bool
+    free_end: bool
+    emits_left: bool
+    emits_right: bool
+    first_slot: int
+    inputs: int
+    slots: int
+    outputs: int
+    weights: int
+    singles: int
+    pairs: int
+    marked_gap: int
+
+
+class _Slot(NamedTuple):
+    """As `gramc_block_slot`."""
+
+    kind: int
+    place: int
+    first_edge: int
+    first_reader: int = 0
+    left_label: int = -1
+    right_label: int = -1
+    marked: bool = False
+    step: int = 0
+    source: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,15 +83,11 @@ class _Scheduler:
         self.flow = flow = lowered.flow
         # Each step finds its own scale as it runs.
         self.gauged, self.circuit = gauge(flow, lowered.weighted, bounded=False), flow.circuit
-        self.runs = {
-            part: k
-            for k, part in enumerate(
-                x for x, note in flow.circuit.notes.items() if note.run or x == EMPTY
-            )
-        }
+        runs = [part for part, note in flow.circuit.notes.items() if note.run or part == EMPTY]
+        self.runs = {part: number for number, part in enumerate(runs)}
         self.order, self.shapes = ParameterOrder(), dict[Shape, int]()
-        self.steps: list[list[int]] = []
-        self.slots: list[list[int]] = []
+        self.steps: list[_Step] = []
+        self.slots: list[_Slot] = []
         self.slot_of: dict[int, int] = {}
         self.edges: list[tuple[int, int, int]] = []  # a node, its edge's place, and the operand
 
@@ -100,37 +134,39 @@ class _Scheduler:
         lefts, rights = [note.left for note in notes], [note.right for note in notes]
         number = len(self.steps)
         self.steps.append(
-            [
-                -1 if shape is _SPLIT else self.shapes.setdefault(shape, len(self.shapes)),
-                *(min(lefts), max(lefts), min(rights), max(rights)),
-                not flow.free_start.isdisjoint(group),
-                not flow.free_end.isdisjoint(group),
-                shape.how_many(Kind.LEFT) + shape.how_many(Kind.PAIR) > 0,
-                shape.how_many(Kind.ADVANCE) > 0,
-                *(len(self.slots), shape.inputs, shape.inputs + len(own.nodes), len(own.outputs)),
-                *(len(order.weights), len(order.singles), len(order.pairs)),
-                max([note.right for note in notes if note.marks_band], default=-1),
-            ]
+            _Step(
+                kernel=-1 if shape is _SPLIT else self.shapes.setdefault(shape, len(self.shapes)),
+                first_start=min(lefts),
+                last_start=max(lefts),
+                first_end=min(rights),
+                last_end=max(rights),
+                free_start=not flow.free_start.isdisjoint(group),
+                free_end=not flow.free_end.isdisjoint(group),
+                emits_left=shape.how_many(Kind.LEFT) + shape.how_many(Kind.PAIR) > 0,
+                emits_right=shape.how_many(Kind.ADVANCE) > 0,
+                first_slot=len(self.slots),
+                inputs=shape.inputs,
+                slots=shape.inputs + len(own.nodes),
+                outputs=len(own.outputs),
+                weights=len(order.weights),
+                singles=len(order.singles),
+                pairs=len(order.pairs),
+                marked_gap=max([note.right for note in notes if note.marks_band], default=-1),
+            )
         )
         order.add(own)
         place = iter(places(shape))
         for node in own.inputs:
             source = ~self.runs[node] if node in self.runs else self.slot_of[node]
-            self.slots.append([-1, next(place), len(self.edges), 0, -1, -1, 0, number, source])
+            self.slots.append(
+                _Slot(_INPUT, next(place), len(self.edges), step=number, source=source)
+            )
         for node, operation in zip(own.nodes, shape.operations, strict=True):
             marked = node in self.circuit.notes and self.circuit.notes[node].marks_band
+            left, right = side_labels(flow, node)
             self.slot_of[node] = len(self.slots)
             self.slots.append(
-                [
-                    operation.kind,
-                    next(place),
-                    len(self.edges),
-                    0,
-                    *side_labels(flow, node),
-                    marked,
-                    number,
-                    0,
-                ]
+                _Slot(operation.kind, next(place), len(self.edges), 0, left, right, marked, number)
             )
             self.edges += [(node, k, operand) for k, operand in enumerate(operation.operands)]
 
@@ -144,10 +180,11 @@ class _Scheduler:
         return first, each, 2**each, side_labels(self.flow, residue)[0]
 
     def _fields(self, hints: Hints) -> Fields:
-        slots = records([*self.slots, [0, 0, len(self.edges), 0, 0, 0, 0, 0, 0]])
-        readers = np.flatnonzero((slots[:, 0] < 0) & (slots[:, 8] >= 0))
-        readers = readers[np.argsort(slots[readers, 8], kind="stable")]
-        slots[:, 3] = np.searchsorted(slots[readers, 8], np.arange(len(slots)))
+        slots = records([*self.slots, _Slot(0, 0, len(self.edges))])
+        kinds, _, _, first_readers, lefts, rights, _, _, sources = slots.T
+        readers = np.flatnonzero((kinds == _INPUT) & (sources >= 0))
+        readers = readers[np.argsort(sources[readers], kind="stable")]
+        first_readers[:] = np.searchsorted(sources[readers], np.arange(len(slots)))
         return label_fields(self.flow, self.order) | {
             "steps": records(self.steps),
             "slots": slots,
@@ -156,7 +193,7 @@ class _Scheduler:
             "runs": np.array(list(map(self._run, self.runs)), _RUN),
             "step_count": len(self.steps),
             "gaps": max(note.right for note in hints.notes.values()) + 1,
-            "labels": int(slots[:, 4:6].max(initial=0)) + 1,
+            "labels": int(max(lefts.max(), rights.max(), 0)) + 1,
             "best_mode": hints.start == "best",
             "offset": self.gauged.offset,
         }

@@ -1,15 +1,11 @@
 """Aligning sequences to a model: bands, posteriors, then the parse that is wanted."""
 
-import hashlib
 import os
-import pickle
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -17,13 +13,13 @@ from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Batch, Floats, Integers
 from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Precision, Task, Worker, least_bytes
-from gramc.compiler.block_schedule import BlockPlan
-from gramc.compiler.cache import default_cache, digest
 from gramc.compiler.threads import available_memory, thread_count
 from gramc.errors import InputError, option
 from gramc.family import cm2adp
+from gramc.family.bands import joined, missing_ends
 from gramc.family.labels import INSERTED, label
 from gramc.formats.family import Family
+from gramc.tasks.align_plans import alignment_plans
 
 Method = Literal["optacc", "cyk", "sample"]
 
@@ -76,52 +72,15 @@ class Aligned:
     seconds: tuple[float, float]  # on bands, and on the rest, for the whole batch
 
 
-@cache
-def _source_digest() -> str:
-    """Identify the code that makes plans."""
-    package = Path(__file__).parent.parent
-    paths = [
-        x for name in ("adp", "compiler", "family") for x in sorted(package.glob(f"{name}/*.py"))
-    ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-
-
-def _plans(family: Family, local: bool, trunc: bool) -> tuple[BlockPlan, BlockPlan]:
-    """Return the plans of the configured model and of its profile. A large one takes seconds."""
-
-    def make() -> tuple[BlockPlan, BlockPlan]:
-        from gramc.compiler.block_schedule import block_plan
-        from gramc.family.configure import configure
-        from gramc.family.profile import profile
-
-        configured = configure(family, local, trunc)
-        return block_plan(configured.weighted, configured.hints), block_plan(
-            *profile(configured, local, trunc)
-        )
-
-    weighted, settings = family.weighted, family.annotation.settings
-    tables = [b"" if table is None else table.tobytes() for table in weighted.emissions]
-    parts = [pickle.dumps(weighted.grammar.rules), weighted.weights.tobytes(), *tables]
-    described = (
-        weighted.grammar.axiom,
-        family.consensus,
-        family.prototype,
-        family.background.tolist(),
-        settings,
-    )
-    key = digest(
-        _source_digest(), hashlib.sha256(b"|".join(parts)).hexdigest(), described, local, trunc
-    )
-    return default_cache().remembered(f"plans_{key}", make)
-
-
 class Aligner:
     def __init__(
         self, family: Family, local: bool, trunc: bool, instructions: str | None = None
     ) -> None:
         self.columns = len(family.consensus)
         self.follows_cmalign = family.prototype == cm2adp.PROTOTYPE
-        self.model, self.profile = (Banded(x, instructions) for x in _plans(family, local, trunc))
+        self.model, self.profile = (
+            Banded(x, instructions) for x in alignment_plans(family, local, trunc)
+        )
 
     def align(
         self, batches: Iterable[Batch], options: AlignOptions, cpu: int | None
@@ -192,7 +151,7 @@ class _Work:
             if not len(order := np.flatnonzero(failed & job.banded if attempt else failed)):
                 break
             if attempt == 1:
-                job.bands[order] = _joined(job.bands[order], self.batch.lengths[order])
+                job.bands[order] = joined(job.bands[order], self.batch.lengths[order])
             job.banded[order] &= attempt < 2
             job.modes[order] = -1
             self.aligner.model.measure(DOUBLE, job, order)
@@ -224,7 +183,7 @@ class _Work:
             bits = self.aligner.profile.run(
                 Task.BANDS, _ANY_SUMS, job, order, tau=tau, budget=_PROFILE_BYTES
             )
-            job.bands[order], job.open[order] = _missing_ends(
+            job.bands[order], job.open[order] = missing_ends(
                 job.bands[order], self.batch.lengths[order], options.trunc
             )
             job.banded[order], job.modes[order] = bits[order] > -np.inf, -1
@@ -267,33 +226,3 @@ class _Work:
         turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker)
         other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor, budget=_PROFILE_BYTES)
         return np.asarray(other > np.maximum(self.bits, 0) + _POOR_FIT)
-
-
-def _missing_ends(
-    bands: NDArray[np.int32], lengths: Integers, truncated: bool
-) -> tuple[NDArray[np.int32], Integers]:
-    """Return bands, with the last gap that may lie before each query and the first after it.
-
-    Without truncation, the model may have to delete its way through such gaps, so they get bands.
-    """
-    first, last = bands[..., 0], bands[..., 1]
-    held, ends, gaps = first <= last, lengths[:, None], np.arange(bands.shape[1])
-    before = np.where(held & (first <= 1), gaps, 0).max(axis=1, keepdims=True)
-    after = np.where(held & (last == ends), gaps, gaps[-1]).min(axis=1, keepdims=True)
-    first, last = np.where(held, first, ends + 1), np.where(held, last, -1)
-    # The profile starts with a residue, and the model in the gap before it.
-    at_start = first <= 1 if truncated else gaps <= before
-    at_start[:, :-1] |= at_start[:, 1:].copy()
-    at_end = (gaps >= after) & (not truncated)
-    first = np.where(at_start, 0, np.where(at_end, np.minimum(first, ends), first))
-    last = np.where(at_end, ends, np.where(at_start, np.maximum(last, 0), last))
-    return np.stack([first, last], axis=2).astype(np.int32), np.hstack([before, after])
-
-
-def _joined(bands: NDArray[np.int32], lengths: Integers) -> NDArray[np.int32]:
-    """Widen bands until each overlaps the next, from the query's start to its end."""
-    first = np.minimum.accumulate(bands[:, ::-1, 0], axis=1)[:, ::-1]
-    last = np.maximum.accumulate(bands[:, :, 1], axis=1).clip(0)
-    low = np.minimum(first, np.pad(last[:, :-1], ((0, 0), (1, 0))))
-    high = np.maximum(last, np.hstack([first[:, 1:], lengths[:, None]]))
-    return np.stack([low, np.minimum(high, lengths[:, None])], axis=2).astype(np.int32)
