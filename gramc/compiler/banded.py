@@ -131,10 +131,9 @@ class Banded:
                 order = order[np.isnan(bits[order])] if task != Task.MEASURE else order[:0]
         return bits
 
-    def measure(self, precision: Precision, job: Job, order: Integers) -> Integers:
-        """Measure sequences under their present bands. Return the least bytes that each needs."""
+    def measure(self, precision: Precision, job: Job, order: Integers) -> None:
+        """Fill in the job's sizes and ranges, under its present bands."""
         self.run(Task.MEASURE, precision.sums, job, order)
-        return least_bytes(job.sizes[order])
 
     def rule_counts(self, by_edge: Floats) -> Floats:
         edges, rules = self.plan.marks.T
