@@ -13,7 +13,7 @@ from gramc.alphabet import RNA, Batch, Floats
 from gramc.errors import InputError
 from gramc.family import library
 from gramc.formats.family import Annotation, Family, Semantics
-from gramc.formats.files import Path, Source, read_text, source_name, write_folder, writing
+from gramc.formats.files import Path, Source, read_bytes, source_name, write_folder, writing
 from gramc.formats.native import native_text
 
 if TYPE_CHECKING:
@@ -307,12 +307,12 @@ def fold(
 def load(source: Source, *, model: str | None = None) -> Model:
     """Read a .gramc or .cm file. If it has many models, `model` is the wanted name or accession."""
     name = source_name(source)
-    return Model(library.choose_one(library.model_entries(read_text(source), name), model, name))
+    return Model(library.choose_one(library.model_entries(read_bytes(source), name), model, name))
 
 
 def load_all(source: Source, *, model: str | None = None) -> Iterator[Model]:
     name = source_name(source)
-    return map(Model, library.choose(library.model_entries(read_text(source), name), model, name))
+    return map(Model, library.choose(library.model_entries(read_bytes(source), name), model, name))
 
 
 def build(
@@ -336,7 +336,7 @@ def build(
     if source is None or consensus is not None or rows is not None:
         raise InputError("give either a seed or model file, or a consensus")
     name = source_name(source)
-    entries = file_entries(read_text(source), name, semantics, prototype)
+    entries = file_entries(read_bytes(source), name, semantics, prototype)
     return Model(library.choose_one(entries, model, name))
 
 
@@ -351,7 +351,7 @@ def build_all(
     from gramc.tasks.build import file_entries
 
     name = source_name(source)
-    entries = file_entries(read_text(source), name, semantics, prototype)
+    entries = file_entries(read_bytes(source), name, semantics, prototype)
     return map(Model, library.choose(entries, model, name))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gramc.adp import Call
 from gramc.errors import GramcError, InputError
@@ -11,7 +11,21 @@ from gramc.family.cm2adp import cm2adp
 from gramc.family.signature import COLUMNS, FAMILY
 from gramc.formats import cm, native
 from gramc.formats.family import Family
-from gramc.formats.files import excerpt
+from gramc.formats.files import as_text, excerpt
+
+Format = Literal["cm", "binary", "gramc"]
+
+
+class Stored(NamedTuple):
+    """Where a model is in a file's content: at ``data[start:end]``."""
+
+    name: str
+    accession: str
+    start: int
+    end: int
+    line: int  # from one; zero in a binary file
+    number: int  # from zero
+    format: Format
 
 
 class Entry(NamedTuple):
@@ -22,25 +36,35 @@ class Entry(NamedTuple):
     make: Callable[[], Family]
 
 
-def is_model(text: str) -> bool:
-    return cm.is_cm(text) or native.is_native(text)
+def format_of(data: bytes) -> Format | None:
+    start = as_text(data[:400])
+    return "cm" if cm.is_cm(start) else "gramc" if native.is_native(start) else None
 
 
-def model_entries(text: str, source: str) -> list[Entry]:
-    if cm.is_cm(text):
-        return [
-            _entry(each.labels, partial(cm2adp, each)) for each in cm.split_records(text, source)
-        ]
-    if native.is_native(text):
-        return [_entry(x.labels, partial(_checked, x)) for x in native.split_records(text, source)]
+def split_models(data: bytes, source: str) -> list[Stored]:
+    """Find the models in a file's content. Each is checked only when it is loaded."""
+    if kind := format_of(data):
+        located = (cm.locate if kind == "cm" else native.locate)(data, source)
+        return [Stored(*place, number, kind) for number, place in enumerate(located)]
+    text = as_text(data)
     if not text.strip():
         raise InputError("the file is empty").at(source)
     hint = "; build a model from it first" if text.lstrip().startswith("# STOCKHOLM") else ""
     raise InputError(f"expected a .gramc or .cm model, found {excerpt(text)}{hint}").at(source, 1)
 
 
-def _entry(labels: dict[str, str], make: Callable[[], Family]) -> Entry:
-    return Entry(labels.get("NAME", ""), labels.get("ACC", ""), make)
+def load_stored(piece: bytes, stored: Stored, source: str) -> Family:
+    """Make the model whose bytes, ``data[stored.start:stored.end]``, are `piece`."""
+    if stored.format == "gramc":
+        return _checked(native.Record(piece, source, stored.number + 1))
+    return cm2adp(cm.Record(piece, source, stored.line))
+
+
+def model_entries(data: bytes, source: str) -> list[Entry]:
+    def make(stored: Stored) -> Family:
+        return load_stored(data[stored.start : stored.end], stored, source)
+
+    return [Entry(x.name, x.accession, partial(make, x)) for x in split_models(data, source)]
 
 
 def _checked(record: native.Record) -> Family:

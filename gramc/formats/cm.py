@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from gramc.errors import InputError
 from gramc.formats.family import MAX_BITS
-from gramc.formats.files import TEXT_ERRORS, excerpt
+from gramc.formats.files import TEXT_ERRORS, Located, as_text, excerpt, plain_lines
 
 MAGIC = "INFERNAL1/a"
-_BINARY_MAGIC = bytes.fromhex("b2b0ede3")
 
 STATES_OF = {
     "ROOT": ("S", "IL", "IR"),
@@ -35,10 +34,10 @@ _NUMERIC = {
     "EFP7GF": 2,
 }
 
-_END = re.compile(r"\n[ \t]*//[ \t]*(?=\n|\Z)")
-_NEXT_TEXT = re.compile(r"[^\s\ufeff]")
+_CLOSE = re.compile(rb"//[ \t]*(?=\n|\Z)")
+_SPACE = re.compile(rb"(?:\s+|\xef\xbb\xbf)*")  # Joined files may each have a byte-order mark.
 _LABEL = re.compile(r"\n[ \t]*(NAME|ACC)[ \t]+([^\n]*\S)")
-_BODY = re.compile(r"\n[ \t]*CM[ \t]*\n")
+BODY = re.compile(rb"\n[ \t]*CM[ \t]*\n")
 
 
 class State(NamedTuple):
@@ -71,27 +70,23 @@ class CovarianceModel:
 
 @dataclass(frozen=True)
 class Record:
-    """One model's text, not yet parsed, so that picking one from a library is quick."""
+    """The bytes of one model that `locate` found, not yet parsed."""
 
-    text: str
-    filter_profile: str
+    piece: bytes
     source: str
     line: int
 
-    @property
-    def labels(self) -> dict[str, str]:
-        """The NAME and ACC lines."""
-        body = _BODY.search(self.text)
-        return dict(_LABEL.findall(self.text, 0, body.start() if body else 0))
-
     def parse(self) -> CovarianceModel:
+        data = plain_lines(self.piece)
+        model_end, profile, _ = _sections(data, 0)
+        text = as_text(data[:model_end]).rstrip(" \t").removesuffix("\n")
         words: dict[str, str] = {}
         numbers: dict[str, list[float]] = {}
         nodes: list[Node] = []
         in_header, states = True, 0
         number = self.line
         try:
-            for number, line in enumerate(self.text.split("\n")[1:], start=self.line + 1):
+            for number, line in enumerate(text.split("\n")[1:], start=self.line + 1):
                 if not (fields := line.split()):
                     continue
                 if in_header:
@@ -109,58 +104,70 @@ class Record:
             raise error.at(self.source, number) from None
         except (ValueError, IndexError):
             raise InputError(f"cannot read {excerpt(line)}").at(self.source, number) from None
-        return CovarianceModel(words, numbers, nodes, self.filter_profile)
+        return CovarianceModel(words, numbers, nodes, as_text(self.piece[profile:]))
 
 
-def is_cm(text: str) -> bool:
-    start = text[:200].lstrip()
-    return start.startswith("INFERNAL") or _is_binary(text)
+def is_cm(start: str) -> bool:
+    return start.lstrip().startswith("INFERNAL")
 
 
-def _is_binary(text: str) -> bool:
-    return text[:4].encode(errors=TEXT_ERRORS)[:4] in (_BINARY_MAGIC, _BINARY_MAGIC[::-1])
-
-
-def split_records(text: str, source: str) -> Iterator[Record]:
-    if _is_binary(text):
-        raise InputError(
-            "this is a binary .cm file; convert it with 'cmconvert -a OLD.cm > NEW.cm'"
-        ).at(source)
+def locate(data: bytes, source: str) -> Iterator[Located]:
+    """Find a file's models without parsing them, so that picking one from a library is quick."""
+    data = plain_lines(data)
     counted, line = 0, 1
-
-    def next_text(position: int) -> int:
-        found = _NEXT_TEXT.search(text, position)
-        return found.start() if found else len(text)
-
-    def section_end(position: int, what: str) -> re.Match[str]:
-        end = _END.search(text, position)
-        if not end or text.find("\n" + MAGIC, position, end.start()) >= 0:
-            raise InputError(f"{what} has no closing '//'; is the file cut short?").at(source, line)
-        return end
-
-    position = next_text(0)
-    while position < len(text):
-        line += text.count("\n", counted, position)
-        counted = position
-        _check_version(text[position : position + 100], source, line)
-        model_end = section_end(position, "the model")
-        profile = next_text(model_end.end())
-        if not text.startswith("HMMER3", profile):
-            raise InputError("the model has no filter profile; is the file cut short?").at(
-                source, line
-            )
-        end = section_end(profile, "the model's filter profile").end()
-        yield Record(text[position : model_end.start()], text[profile:end], source, line)
-        position = next_text(end)
+    start = _next_text(data, 0)
+    while start < len(data):
+        line += data.count(b"\n", counted, start)
+        counted = start
+        try:
+            model_end, _, end = _sections(data, start)
+        except InputError as error:
+            raise error.at(source, line) from None
+        body = BODY.search(data, start, model_end)
+        labels = dict(_LABEL.findall(as_text(data[start : body.start() if body else start])))
+        yield labels.get("NAME", ""), labels.get("ACC", ""), start, end, line
+        start = _next_text(data, end)
 
 
-def _check_version(start: str, source: str, line: int) -> None:
+def split_records(text: str, source: str) -> list[Record]:
+    data = text.encode(errors=TEXT_ERRORS)
+    return [Record(data[start:end], source, line) for *_, start, end, line in locate(data, source)]
+
+
+def _sections(data: bytes, start: int) -> tuple[int, int, int]:
+    """Return where a model's states end, and where its filter profile starts and ends."""
+    _check_version(as_text(data[start : start + 200]))
+    model_end = _closing(data, start, "the model")
+    profile = _next_text(data, model_end + 2)
+    if not data.startswith(b"HMMER3", profile):
+        raise InputError("the model has no filter profile; is the file cut short?")
+    return model_end, profile, _closing(data, profile, "the model's filter profile") + 2
+
+
+def _next_text(data: bytes, start: int) -> int:
+    space = _SPACE.match(data, start)
+    assert space
+    return space.end()
+
+
+def _closing(data: bytes, start: int, what: str) -> int:
+    """Return the place of the next '//' that has a line to itself."""
+    for found in _CLOSE.finditer(data, start):
+        end = found.start()
+        if data[max(start, data.rfind(b"\n", start, end)) : end].isspace():
+            if data.find(b"\n" + MAGIC.encode(), start, end) < 0:
+                return end
+            break
+    raise InputError(f"{what} has no closing '//'; is the file cut short?")
+
+
+def _check_version(start: str) -> None:
     if start.startswith("INFERNAL-1"):
         raise InputError(
             "this model is in Infernal 1.0's format; convert it with 'cmconvert OLD.cm > NEW.cm'"
-        ).at(source, line)
+        )
     if not start.startswith(MAGIC):
-        raise InputError(f"expected {MAGIC!r}, found {excerpt(start)}").at(source, line)
+        raise InputError(f"expected {MAGIC!r}, found {excerpt(start)}")
 
 
 def _scores(fields: list[str], limit: float = MAX_BITS) -> list[float]:

@@ -1,5 +1,6 @@
 """Opening files: compressed or piped input, and output that appears only when complete."""
 
+import codecs
 import io
 import os
 import stat
@@ -16,6 +17,8 @@ from gramc.errors import InputError
 
 Path = str | os.PathLike[str]
 Source = Path | BinaryIO | TextIO
+Located = tuple[str, str, int, int, int]
+"""A model's name and accession, the half-open span of its bytes in a file, and its first line."""
 
 # Bytes that are not UTF-8 pass through names and descriptions unchanged.
 TEXT_ERRORS = "surrogateescape"
@@ -27,8 +30,9 @@ def source_name(source: Source) -> str:
     return str(getattr(source, "name", "input"))
 
 
-def read_blocks(source: Source, size: int = -1) -> Iterator[str]:
-    """Yield the text of a plain or compressed file, or of ``-``, with every line end as \\n."""
+@contextmanager
+def _reading(source: Source) -> Iterator[BinaryIO]:
+    """Open a plain or compressed file, or ``-``. Any error in the block is blamed on the file."""
     try:
         with ExitStack() as stack:
             raw: Any = sys.stdin.buffer if source == "-" else source
@@ -36,8 +40,7 @@ def read_blocks(source: Source, size: int = -1) -> Iterator[str]:
                 raw = stack.enter_context(open(raw, "rb"))
             elif isinstance(raw, io.TextIOBase):
                 raw = io.BytesIO(raw.read().encode(errors=TEXT_ERRORS))
-            text = xopen(raw, "rt", threads=0, encoding="utf-8-sig", errors=TEXT_ERRORS)
-            yield from iter(partial(stack.enter_context(text).read, size), "")
+            yield stack.enter_context(xopen(raw, "rb", threads=0))
     except EOFError:
         raise InputError("the compressed data is cut short").at(source_name(source)) from None
     except MemoryError:
@@ -47,8 +50,36 @@ def read_blocks(source: Source, size: int = -1) -> Iterator[str]:
         raise InputError(cause).at(source_name(source)) from None
 
 
+def _decoding(stream: BinaryIO) -> TextIO:
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors=TEXT_ERRORS)
+
+
+def read_bytes(source: Source) -> bytes:
+    """Return the content of a plain or compressed file, or of ``-``."""
+    with _reading(source) as stream:
+        return stream.read()
+
+
+def read_blocks(source: Source, size: int) -> Iterator[str]:
+    """Yield what `read_text` returns, `size` characters at a time."""
+    with _reading(source) as stream, _decoding(stream) as text:
+        yield from iter(partial(text.read, size), "")
+
+
 def read_text(source: Source) -> str:
-    return "".join(read_blocks(source))
+    return as_text(read_bytes(source))
+
+
+def as_text(data: bytes) -> str:
+    """Decode a file's content, with no byte-order mark and every line end as \\n."""
+    return _decoding(io.BytesIO(data)).read()
+
+
+def plain_lines(data: bytes) -> bytes:
+    """Blank a byte-order mark and make every line end \\n, leaving each byte in its place."""
+    if data.startswith(codecs.BOM_UTF8):
+        data = data.replace(codecs.BOM_UTF8, b"   ", 1)
+    return data.replace(b"\r\n", b" \n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def excerpt(text: str) -> str:

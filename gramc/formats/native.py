@@ -14,14 +14,16 @@ from gramc.adp import BASE, Call, Grammar, Nonterminal, Term, Terminal, Weighted
 from gramc.alphabet import RNA, Floats
 from gramc.errors import GramcError, InputError
 from gramc.formats.family import MAX_BITS, Annotation, Family, Semantics
+from gramc.formats.files import TEXT_ERRORS, Located, as_text, plain_lines
 
 VERSION = 1
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9]*")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]')  # a string or a bracket
 
 
-def is_native(text: str) -> bool:
-    return text[:200].lstrip().startswith("{")
+def is_native(start: str) -> bool:
+    return start.lstrip().startswith("{")
 
 
 def native_text(models: Iterable[Family]) -> Iterator[str]:
@@ -37,31 +39,29 @@ def native_text(models: Iterable[Family]) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class Record:
-    """One model's JSON, not yet checked."""
+    """The bytes of one model that `locate` found, not yet checked."""
 
-    data: dict[str, Any]
+    piece: bytes
     source: str
-    number: int
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return {"NAME": str(self.data.get("name")), "ACC": str(self.data.get("accession", ""))}
+    number: int  # from one
 
     def damaged(self, cause: object) -> InputError:
         return InputError(f"model {self.number} is damaged: {cause}").at(self.source)
 
     def parse(self) -> Family:
         try:
-            return _decode(self.data)
+            return _decode(json.loads(as_text(self.piece)))
         except KeyError as error:
             raise self.damaged(f"{error} is missing") from None
         except (GramcError, ValueError, TypeError, OverflowError) as error:
             raise self.damaged(error) from None
 
 
-def split_records(text: str, source: str) -> list[Record]:
+def locate(data: bytes, source: str) -> list[Located]:
+    """Find a file's models, however its JSON is laid out."""
     try:
-        document = json.loads(text)
+        outline, found = _outline(plain_lines(data).decode(errors=TEXT_ERRORS))
+        document = json.loads(outline)
     except json.JSONDecodeError as error:
         cause = f"not valid JSON ({error.msg.lower()}); is the file cut short or edited?"
         raise InputError(cause).at(source, error.lineno) from None
@@ -74,8 +74,35 @@ def split_records(text: str, source: str) -> list[Record]:
         case {"format": "gramc", "version": 1, "models": list(models)} if all(
             isinstance(model, dict) for model in models
         ):
-            return [Record(model, source, k) for k, model in enumerate(models, start=1)]
+            return [found[model["number"]] for model in models]
     raise InputError("this JSON is not a .gramc file").at(source)
+
+
+def _outline(text: str) -> tuple[str, list[Located]]:
+    """Replace each object at the depth of a model by its number, keeping the lines.
+
+    Only one model's values are in memory at a time.
+    """
+    decoder = json.JSONDecoder()
+    parts: list[str] = []
+    found: list[Located] = []
+    depth = position = copied = end = 0
+    line = 1
+    while token := _TOKEN.search(text, position):
+        if token[0] != "{" or depth != 2:
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            position = token.end()
+            continue
+        model, position = decoder.raw_decode(text, token.start())
+        before, own = text[copied : token.start()], text[token.start() : position]
+        start = end + len(before.encode(errors=TEXT_ERRORS))
+        end = start + len(own.encode(errors=TEXT_ERRORS))
+        line += before.count("\n")
+        parts += before, json.dumps({"number": len(found)}), "\n" * own.count("\n")
+        found.append((str(model.get("name")), str(model.get("accession", "")), start, end, line))
+        line += len(parts[-1])
+        copied = position
+    return "".join([*parts, text[copied:]]), found
 
 
 def _bits_to_json(bits: Floats) -> list[float | None]:

@@ -6,20 +6,21 @@ from functools import partial
 
 from gramc.alphabet import RNA
 from gramc.errors import InputError
-from gramc.family.library import Entry, is_model, model_entries
+from gramc.family.library import Entry, format_of, model_entries
 from gramc.family.prototypes import DEFAULT_PROTOTYPE
 from gramc.family.training import train, untrained
 from gramc.formats.family import Family, Semantics
+from gramc.formats.files import as_text
 from gramc.formats.stockholm import Alignment, parse_stockholm
 
 
 def file_entries(
-    text: str, source: str, semantics: Semantics | None, prototype: str | None
+    data: bytes, source: str, semantics: Semantics | None, prototype: str | None
 ) -> list[Entry]:
-    if is_model(text) or not text.strip():
+    if format_of(data) or not (text := as_text(data)).strip():
         return [
             entry._replace(make=partial(_unchanged, entry, source, semantics, prototype))
-            for entry in model_entries(text, source)
+            for entry in model_entries(data, source)
         ]
     alignments = list(parse_stockholm(text, source))
     stem = os.path.basename(source).partition(".")[0] or "model"
