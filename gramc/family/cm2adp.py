@@ -10,7 +10,8 @@ from gramc.alphabet import Floats
 from gramc.errors import InputError
 from gramc.family.consensus import check_size
 from gramc.family.signature import SORTS
-from gramc.formats.cm import CovarianceModel, Node, Record, State
+from gramc.formats import cm, cm_binary
+from gramc.formats.cm import CovarianceModel, Node, State
 from gramc.formats.family import CUTOFFS, Annotation, Family
 
 PROTOTYPE = "infernal"
@@ -34,7 +35,7 @@ class _Span(NamedTuple):
     end: int
 
 
-def cm2adp(record: Record) -> Family:
+def cm2adp(record: cm.Record | cm_binary.Record) -> Family:
     model = record.parse()
     spans = _spans(model.nodes, record.source)
     if [length := spans[0].end] != model.numbers["CLEN"]:
@@ -179,6 +180,8 @@ def _column_labels(nodes: list[Node], spans: list[_Span]) -> list[list[str]]:
 
 def _annotation(model: CovarianceModel, labels: list[list[str]]) -> Annotation:
     def track(tag: str, field: int) -> list[str]:
+        if model.tracks is not None:
+            return model.tracks.get(tag, [])
         return [label[field] for label in labels] if model.words.get(tag) == "yes" else []
 
     single = {tag: values[0] for tag, values in model.numbers.items() if len(values) == 1}

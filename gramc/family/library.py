@@ -1,19 +1,20 @@
 """Files that hold models or seeds: telling them apart by content, and choosing from them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from gramc.adp import Call
 from gramc.errors import GramcError, InputError
 from gramc.family import consensus
 from gramc.family.cm2adp import cm2adp
 from gramc.family.signature import COLUMNS, FAMILY
-from gramc.formats import cm, native
+from gramc.formats import cm, cm_binary, native
+from gramc.formats.calibration import Calibration, with_calibration
 from gramc.formats.family import Family
-from gramc.formats.files import as_text, excerpt
+from gramc.formats.files import Format, as_text, excerpt, model_place
 
-Format = Literal["cm", "binary", "gramc"]
+_LOCATORS = {"cm": cm.locate, "binary": cm_binary.locate, "gramc": native.locate}
 
 
 class Stored(NamedTuple):
@@ -37,6 +38,8 @@ class Entry(NamedTuple):
 
 
 def format_of(data: bytes) -> Format | None:
+    if cm_binary.is_binary(data):
+        return "binary"
     start = as_text(data[:400])
     return "cm" if cm.is_cm(start) else "gramc" if native.is_native(start) else None
 
@@ -44,7 +47,7 @@ def format_of(data: bytes) -> Format | None:
 def split_models(data: bytes, source: str) -> list[Stored]:
     """Find the models in a file's content. Each is checked only when it is loaded."""
     if kind := format_of(data):
-        located = (cm.locate if kind == "cm" else native.locate)(data, source)
+        located = _LOCATORS[kind](data, source)
         return [Stored(*place, number, kind) for number, place in enumerate(located)]
     text = as_text(data)
     if not text.strip():
@@ -57,7 +60,30 @@ def load_stored(piece: bytes, stored: Stored, source: str) -> Family:
     """Make the model whose bytes, ``data[stored.start:stored.end]``, are `piece`."""
     if stored.format == "gramc":
         return _checked(native.Record(piece, source, stored.number + 1))
+    if stored.format == "binary":
+        return cm2adp(cm_binary.Record(piece, model_place(source, stored.number + 1)))
     return cm2adp(cm.Record(piece, source, stored.line))
+
+
+def recalibrated(data: bytes, source: str, calibrations: Mapping[int, Calibration]) -> bytes:
+    """Return a file's content with new calibrations, by model from zero, and nothing else changed.
+
+    A pressed library's indexes do not fit the result.
+    """
+    models = split_models(data, source)
+    parts: list[bytes | memoryview] = []
+    whole, copied = memoryview(data), 0
+    for number, calibration in sorted(calibrations.items()):
+        try:
+            if not 0 <= number < len(models):
+                raise InputError("the file has no such model")
+            stored = models[number]
+            piece = with_calibration(data[stored.start : stored.end], stored.format, calibration)
+        except InputError as error:
+            raise error.at(model_place(source, number + 1)) from None
+        parts += whole[copied : stored.start], piece
+        copied = stored.end
+    return b"".join([*parts, whole[copied:]])
 
 
 def model_entries(data: bytes, source: str) -> list[Entry]:

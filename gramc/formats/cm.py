@@ -23,13 +23,14 @@ STATES_OF = {
     "END": ("E",),
 }
 EMISSIONS_OF = {"MP": 16, "ML": 4, "MR": 4, "IL": 4, "IR": 4}
+TAILS = ("ECMLC", "ECMGC", "ECMLI", "ECMGI")  # local or glocal, CYK or Inside
 
 # How many numbers each numeric header line has.
 _NUMERIC = {
     **dict.fromkeys(["STATES", "NODES", "CLEN", "W", "NSEQ", "EFFN", "CKSUM", "GA", "TC", "NC"], 1),
     **dict.fromkeys(["PBEGIN", "PEND", "WBETA", "QDBBETA1", "QDBBETA2"], 1),
     **dict.fromkeys(["N2OMEGA", "N3OMEGA", "ELSELF"], 1),
-    **dict.fromkeys(["ECMLC", "ECMGC", "ECMLI", "ECMGI"], 6),
+    **dict.fromkeys(TAILS, 6),
     "NULL": 4,
     "EFP7GF": 2,
 }
@@ -48,7 +49,7 @@ class State(NamedTuple):
     children: tuple[int, ...]
     transitions: list[float]
     emissions: list[float]
-    line: int
+    line: int | None
 
 
 class Node(NamedTuple):
@@ -57,7 +58,7 @@ class Node(NamedTuple):
     kind: str
     labels: list[str]
     states: list[State]
-    line: int
+    line: int | None
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class CovarianceModel:
     numbers: dict[str, list[float]]  # and its numeric ones
     nodes: list[Node]
     filter_profile: str
+    tracks: dict[str, list[str]] | None = None  # MAP, CONS and RF by column, if nodes lack labels
 
 
 @dataclass(frozen=True)

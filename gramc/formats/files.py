@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import product
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, Literal, TextIO
 
 from xopen import xopen
 
@@ -17,6 +17,7 @@ from gramc.errors import InputError
 
 Path = str | os.PathLike[str]
 Source = Path | BinaryIO | TextIO
+Format = Literal["cm", "binary", "gramc"]
 Located = tuple[str, str, int, int, int]
 """A model's name and accession, the half-open span of its bytes in a file, and its first line."""
 
@@ -28,6 +29,11 @@ def source_name(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
         return "standard input" if source == "-" else os.fspath(source)
     return str(getattr(source, "name", "input"))
+
+
+def model_place(source: str, number: int) -> str:
+    """Name a model in a message, where a line would not do. Models count from one."""
+    return f"{source}, model {number}"
 
 
 @contextmanager
@@ -106,19 +112,62 @@ def writing(path: Path | None) -> Iterator[TextIO]:
 
     A file is compressed if its name asks for it.
     """
-    try:
+    with _blaming(path):
         if path is None or path == "-":
             yield sys.stdout
             sys.stdout.flush()
-        elif _is_stream(path):
-            with open(path, "a", encoding="utf-8", errors=TEXT_ERRORS) as stream:
-                yield stream
         else:
             with (
-                _replacing(os.path.realpath(path)) as draft,
-                xopen(draft, "wt", threads=0, encoding="utf-8", errors=TEXT_ERRORS) as text,
+                _output(path) as stream,
+                io.TextIOWrapper(stream, encoding="utf-8", errors=TEXT_ERRORS) as text,
             ):
                 yield text
+
+
+def write_bytes(path: Path | None, data: bytes) -> None:
+    """Write where `writing` would. A file that is replaced keeps its compression."""
+    with _blaming(path):
+        if path is None or path == "-":
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
+            sys.stdout.flush()
+        else:
+            with _output(path, keep_compression=True) as stream:
+                stream.write(data)
+
+
+@contextmanager
+def _output(path: Path, keep_compression: bool = False) -> Iterator[BinaryIO]:
+    if _is_stream(path):
+        with open(path, "ab") as stream:
+            yield stream
+    else:
+        target = os.path.realpath(path)
+        compression = _compression(target) if keep_compression else None
+        with (
+            _replacing(target) as draft,
+            xopen(draft, "wb", threads=0, format=compression) as stream,
+        ):
+            yield stream
+
+
+def _compression(path: str) -> str | None:
+    """Return the format that opens a file: xopen detects it, but does not tell."""
+    for name in "gz", "bz2", "xz", "zst":
+        with (
+            suppress(Exception),  # Each decompressor has error classes of its own.
+            open(path, "rb") as raw,
+            xopen(raw, "rb", threads=0, format=name) as stream,
+        ):
+            if stream.read(1):
+                return name
+    return None
+
+
+@contextmanager
+def _blaming(path: Path | None) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -152,10 +201,14 @@ def _is_stream(path: Path) -> bool:
 def _replacing(target: str) -> Iterator[str]:
     suffix = os.path.splitext(target)[1]
     draft = os.path.join(os.path.dirname(target), f".partial-{os.urandom(6).hex()}{suffix}")
+    mode = None
     with open(draft, "x"), suppress(FileNotFoundError):
-        os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | stat.S_IWUSR)
+        mode = stat.S_IMODE(os.stat(target).st_mode)
+        os.chmod(draft, mode | stat.S_IWUSR)
     try:
         yield draft
+        if mode is not None:
+            os.chmod(draft, mode)
         os.replace(draft, target)
     except BaseException:
         os.unlink(draft)
