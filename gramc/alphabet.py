@@ -17,12 +17,18 @@ Bytes = NDArray[np.uint8]
 SKIPPED = 254
 INVALID = 255
 
+_CHUNK = 1 << 16  # Temporary copies of this many codes stay in the processor's cache.
+
 Place = Callable[[int, int], str]
 """Says, for an error message, where a character is, given its sequence's number and its own."""
 
 
 def _by_number(sequence: int, character: int) -> str:
     return f"sequence {sequence + 1}, position {character + 1}"
+
+
+def _ascii(sequences: Sequence[str]) -> bytes:
+    return "".join(sequences).encode("ascii", "replace")
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,15 @@ class Alphabet:
         return bytes(codes.get(chr(byte), INVALID) for byte in range(256))
 
     @cached_property
+    def _skipped(self) -> bytes:
+        return bytes(byte for byte, code in enumerate(self.translation) if code == SKIPPED)
+
+    @cached_property
+    def _complements(self) -> bytes:
+        opposite = (self.shares[:, None, ::-1] == self.shares).all(axis=2).argmax(axis=1)
+        return bytes(opposite.tolist()).ljust(256, bytes([INVALID]))
+
+    @cached_property
     def shares(self) -> Floats:
         """For each code, its equal shares in the residues that it may be."""
         meanings = [*self.residues, *(members for _, members in self.degenerate)]
@@ -93,6 +108,10 @@ class Alphabet:
 
     def encode(self, sequences: Sequence[str], place: Place = _by_number) -> Batch:
         """Encode sequences, dropping gaps and white space."""
+        if len(sequences) == 1:  # One pass will do when no offsets have to follow the gaps.
+            kept = _ascii(sequences).translate(self.translation, self._skipped)
+            if INVALID not in kept:
+                return Batch(np.frombuffer(kept, np.uint8).copy(), np.array([0, len(kept)]))
         offsets = np.zeros(len(sequences) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, sequences), np.int64, len(sequences)), out=offsets[1:])
         codes = self.translate(sequences, place)
@@ -101,7 +120,7 @@ class Alphabet:
 
     def translate(self, sequences: Sequence[str], place: Place = _by_number) -> Bytes:
         """Return a code or SKIPPED for every character of the sequences, end to end."""
-        codes = "".join(sequences).encode("ascii", "replace").translate(self.translation)
+        codes = _ascii(sequences).translate(self.translation)
         if (bad := codes.find(INVALID)) < 0:
             return np.frombuffer(codes, np.uint8)
         number = 0
@@ -116,10 +135,20 @@ class Alphabet:
 
     def reverse_complement(self, batch: Batch) -> Batch:
         """For nucleotides, whose order puts each residue opposite its complement."""
-        complements = (self.shares[:, None, ::-1] == self.shares).all(axis=2).argmax(axis=1)
-        ends = np.repeat(batch.offsets[:-1] + batch.offsets[1:] - 1, batch.lengths)
-        turned = batch.codes[ends - np.arange(len(batch.codes))]
-        return Batch(complements[turned].astype(np.uint8), batch.offsets)
+        codes, offsets = batch.codes, batch.offsets
+        turned = np.empty_like(codes)
+        for start in range(0, len(codes), _CHUNK):
+            end = min(start + _CHUNK, len(codes))
+            first, last = offsets.searchsorted([start, end - 1], "right")
+            bounds = offsets[first - 1 : last + 1]
+            mirrors = bounds[:-1] + bounds[1:] - 1  # A code's place and its image's add up to this.
+            if first == last:
+                chunk = codes[mirrors[0] + 1 - end : mirrors[0] + 1 - start][::-1].copy()
+            else:
+                images = np.repeat(mirrors, np.diff(bounds.clip(start, end)))
+                chunk = codes[images - np.arange(start, end)]
+            turned.data[start:end] = chunk.tobytes().translate(self._complements)
+        return Batch(turned, offsets)
 
     def texts(self, batch: Batch) -> list[str]:
         joined = self.decode(batch.codes)

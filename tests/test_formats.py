@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gramc
+from gramc import alphabet
 from gramc.alphabet import RNA
 from gramc.formats import fasta
 from gramc.formats.files import writing
@@ -68,9 +70,66 @@ def test_fasta_is_the_same_in_any_block_size(sequences, block):
     text = "".join(fasta.fasta_text(*record) for record in expected)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fasta, "_BLOCK", block)
+        patch.setattr(fasta, "_CHUNK", block)
         assert records(io.StringIO(text)) == expected
         with pytest.raises(gramc.InputError, match=f"line {text.count(chr(10)) + 3}: '!'"):
             records(io.StringIO(text + ">bad\nAC\nG!\n"))
+
+
+def outcome(data):
+    try:
+        blocks = list(fasta.read_fasta(io.BytesIO(data)))
+    except gramc.InputError as error:
+        return str(error)
+    return [
+        record
+        for x in blocks
+        for record in zip(x.names, x.descriptions, RNA.texts(x.sequences), strict=True)
+    ]
+
+
+FASTA_PARTS = [*["\n>x ", "\n \t>y", "\n", "\r", "\r\n", " ", "ACGU", "n-"] * 4, ">", "é", "\f"]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(["", ">a\n", "\ufeff>b é\r\n"]),
+    st.lists(st.sampled_from(FASTA_PARTS), max_size=15),
+    st.integers(1, 20),
+    st.integers(1, 20),
+)
+def test_untidy_fasta_and_its_mistakes_do_not_depend_on_blocks(start, parts, chunk, block):
+    data = (start + "".join(parts)).encode()
+    expected = outcome(data)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fasta, "_CHUNK", chunk)
+        patch.setattr(fasta, "_BLOCK", block)
+        assert outcome(data) == expected
+
+
+@pytest.mark.parametrize("line_end", ["", "\r\n"])
+def test_a_chromosome_is_held_once(tmp_path, line_end):
+    (tmp_path / "long.fa").write_text(">long\n" + ("ACGTN" * 16 + line_end) * 100_000)
+    tracemalloc.start()
+    try:
+        (block,) = fasta.read_fasta(tmp_path / "long.fa")
+        reading = tracemalloc.get_traced_memory()[1]
+        turned = RNA.reverse_complement(block.sequences)
+        turning = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert turned.lengths.tolist() == [8_000_000]
+    assert reading < 1.3 * 8_000_000
+    assert turning < 2.3 * 8_000_000
+
+
+@given(st.lists(st.text(RNA.letters, max_size=30), max_size=6), st.integers(1, 40))
+def test_reverse_complements_in_any_chunk_size(sequences, chunk):
+    opposite = str.maketrans("ACGURYMKHBVD", "UGCAYRKMDVBH")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(alphabet, "_CHUNK", chunk)
+        turned = RNA.reverse_complement(RNA.encode(sequences))
+    assert RNA.texts(turned) == [sequence[::-1].translate(opposite) for sequence in sequences]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +138,7 @@ def test_fasta_is_the_same_in_any_block_size(sequences, block):
         ("\nACGU\n", "line 2: expected a FASTA header"),
         (">a\nACGU\n>p\nMKV\nLLE\n", "line 5: 'L' is not .* protein"),
         (">a\nAC\n>\nGU\n", "line 3: the header has no name"),
+        (">a\nA!\n>\nGU\n>b\n", "line 2: '!' is not"),
         ("@read\nACGU\n+\nIIII\n", "line 1: expected a FASTA header"),
     ],
 )

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from gramc.alphabet import RNA, Alphabet, Batch
+import numpy as np
+
+from gramc.alphabet import RNA, Alphabet, Batch, Integers
 from gramc.errors import InputError
 from gramc.formats.files import Source, excerpt, read_blocks, source_name
 
 _HEADER = re.compile(r"\n[ \t]*>[ \t]*(\S*)([^\n]*)")
-_BLOCK = 1 << 22
+_MAY_BE_HEADER = re.compile(r"\n[ \t]*(>|\Z)")
+_BLOCK = 1 << 22  # Records are handed on once they have taken this many characters.
+_CHUNK = 1 << 16  # Text is read in pieces whose copies stay in the processor's cache.
+_QUOTED = 100  # Enough text for `excerpt`.
 _LINE_WIDTH = 60
 
 
@@ -20,41 +25,89 @@ class Records:
     sequences: Batch
 
 
+@dataclass
+class _Growing:
+    """Records whose last one may go on. The codes grow in place, and are never copied."""
+
+    names: list[str] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)
+    starts: list[Integers] = field(default_factory=list)
+    codes: bytearray = field(default_factory=bytearray)
+    characters: int = 0
+
+    def add(self, names: list[str], descriptions: list[str], sequences: Batch) -> None:
+        self.names += names
+        self.descriptions += descriptions
+        self.starts.append(sequences.offsets[:-1] + len(self.codes))
+        self.codes += sequences.codes.data
+
+    def finish(self) -> Records:
+        offsets = np.concatenate([*self.starts, [len(self.codes)]])
+        codes = np.frombuffer(self.codes, np.uint8)
+        return Records(self.names, self.descriptions, Batch(codes, offsets))
+
+
 def read_fasta(source: Source, alphabet: Alphabet = RNA) -> Iterator[Records]:
     """Yield a file's records in blocks. Gaps are dropped, and names need not be unique."""
-    line = 0
-    for text in _whole_records(read_blocks(source, _BLOCK)):
-        yield _parse(text, source_name(source), line, alphabet)
+    name, line, block = source_name(source), 0, _Growing()
+    pieces = _whole_headers(read_blocks(source, _CHUNK))
+    for text in pieces:
+        parts = _HEADER.split(text) if ">" in text else [text]
+        if not block.names:
+            parts[0] = _blank_lines(text, pieces, name, line)
+        sequences = _encode(parts, name, line, alphabet)
+        block.codes += sequences[0].data
+        if len(parts) > 1:
+            if block.names and block.characters >= _BLOCK:
+                yield block.finish()
+                block = _Growing()
+            block.add(parts[1::3], parts[2::3], sequences.slice(1, len(sequences)))
+        block.characters += len(text)
         line += text.count("\n")
+    yield block.finish()
 
 
-def _whole_records(blocks: Iterable[str]) -> Iterator[str]:
-    """Cut text between records. Each piece starts with a newline."""
+def _whole_headers(chunks: Iterable[str]) -> Iterator[str]:
+    """Cut text anywhere but in a header line, which keeps the newline before it."""
     held = ["\n"]
-    for block in blocks:
-        if (cut := block.rfind("\n>")) >= 0:
-            yield "".join([*held, block[:cut]])
-            held, block = [], block[cut:]
-        held.append(block)
+    for chunk in chunks:
+        if held and held[0] != "\n" and "\n" not in chunk:
+            held.append(chunk)
+            continue
+        text, held = "".join([*held, chunk]), []
+        if last := _MAY_BE_HEADER.match(text, max(text.rfind("\n"), 0)):
+            text, held = text[: last.start()], [text[last.start() :] if last[1] else "\n"]
+        yield text
     yield "".join(held)
 
 
-def _parse(text: str, source: str, line: int, alphabet: Alphabet) -> Records:
-    parts = _HEADER.split(text)
-    names, bodies = parts[1::3], parts[3::3]
+def _blank_lines(text: str, following: Iterator[str], source: str, line: int) -> str:
+    """Return the newlines before the file's first header, and refuse anything but white space."""
+    before = _HEADER.split(text, maxsplit=1)[0]
+    if not (stray := before.lstrip()):
+        return "\n" * before.count("\n")
+    line += before.removesuffix(stray).count("\n")
+    text = text.lstrip()
+    while len(text) < _QUOTED and (more := next(following, None)) is not None:
+        text += more
+    found = excerpt(_HEADER.split(text, maxsplit=1)[0])
+    raise InputError(f"expected a FASTA header starting with '>', found {found}").at(source, line)
 
-    def line_of(record: int, character: int) -> int:
-        before = [parts[0], *bodies[:record], bodies[record][:character]]
-        return line + record + 1 + "".join(before).count("\n")
 
-    if stray := parts[0].lstrip():
-        raise InputError(f"expected a FASTA header starting with '>', found {excerpt(stray)}").at(
-            source, line + parts[0].removesuffix(stray).count("\n")
-        )
+def _encode(parts: list[str], source: str, line: int, alphabet: Alphabet) -> Batch:
+    """Encode the text before a piece's first header, and after each. The first mistake is named."""
+    names, bodies = parts[1::3], parts[0::3]
+
+    def place(body: int, character: int) -> str:
+        before = [*bodies[:body], bodies[body][:character]]
+        number = line + body + "".join(before).count("\n")
+        return f"{source}, line {number}"
+
     if "" in names:
-        raise InputError("the header has no name").at(source, line_of(names.index(""), 0))
-    sequences = alphabet.encode(bodies, lambda *place: f"{source}, line {line_of(*place)}")
-    return Records(names, parts[2::3], sequences)
+        unnamed = names.index("") + 1
+        alphabet.encode(bodies[:unnamed], place)
+        raise InputError("the header has no name").at(place(unnamed, 0))
+    return alphabet.encode(bodies, place)
 
 
 def fasta_text(name: str, sequence: str) -> str:
