@@ -27,7 +27,7 @@ def legend_of(family: Family) -> Legend:
     for each in sorted(exits, key=lambda x: -x.right):
         by_gap.setdefault(each.left, []).append(each)
     return Legend(
-        consensus.wuss(family.consensus),
+        _structure(family, subtrees),
         notes.reference,
         np.array(partners, np.int32),
         _model_track(base, partners),
@@ -35,6 +35,22 @@ def legend_of(family: Family) -> Legend:
         np.array(sorted({*subtrees, (0, base.columns)}, key=lambda x: (x[1] - x[0], x)), np.int32),
         by_gap,
     )
+
+
+def _structure(family: Family, subtrees: list[tuple[int, int]]) -> str:
+    """Infernal marks columns between outermost helices as in a multiloop, not with ``:``.
+
+    If the first split of its tree leaves the last helix alone, that one's gap is a bulge.
+    """
+    text = consensus.wuss(family.consensus)
+    if family.prototype != cm2adp.PROTOTYPE or "<" not in text:
+        return text
+    first, end = len(text) - len(text.lstrip(":")), len(text.rstrip(":"))
+    last = consensus.partners(text)[end - 1] or 0
+    gap = len(text[:last].rstrip(":"))
+    alone = not any(first < left < gap and right >= end for left, right in subtrees)
+    between = text[first:gap].replace(":", ",") + ",-"[alone] * (last - gap)
+    return text[:first] + between + text[last:] if first < last else text
 
 
 def _model_track(base: Base, partners: list[int]) -> Track:
@@ -53,7 +69,7 @@ def _model_track(base: Base, partners: list[int]) -> Track:
             paired[partner - 1] = paired[column].T
     single /= (single @ background)[:, None]
     paired /= (paired @ background @ background)[:, None, None]
-    single, marginal, paired = np.log2(single), np.log2(paired @ background), np.log2(paired)
+    single, paired = np.log2(single), np.log2(paired)
 
     notes = base.family.annotation
     if base.family.prototype == cm2adp.PROTOTYPE and notes.residues:
@@ -63,7 +79,7 @@ def _model_track(base: Base, partners: list[int]) -> Track:
         letters = _letters(
             best, best.max(axis=1) >= np.where(partners, _STRONG_PAIR, _STRONG_SINGLE)
         )
-    return Track(letters, *(x.astype(np.float32) for x in (single, marginal, paired)))
+    return Track(letters, single.astype(np.float32), paired.astype(np.float32))
 
 
 def _profile_track(base: Base) -> Track:

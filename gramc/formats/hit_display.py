@@ -24,6 +24,7 @@ class _Mark(NamedTuple):
     """Something like ``*[12]*``, which starts at a place in the lines and is never wrapped."""
 
     place: int
+    width: int
     columns: int
     residues: int
 
@@ -56,7 +57,7 @@ class Display:
         """Return the blocks of lines, with an empty line after each."""
         labels = hit.path.labels.tolist()
         outline = self.legend.outline(labels, "-" if self.profile else hit.truncation, self.local)
-        cells, marks, mark_width = self._spliced(hit, labels, outline)
+        cells, marks = self._spliced(hit, labels, outline)
         lines = [cells[line::_LINES] for line in range(_LINES)]
         length = len(lines[0])
 
@@ -65,31 +66,32 @@ class Display:
         room = max(self.width - names - 2 * digits - 5, _NARROWEST) if self.width else length
         margin = " " * (names + digits + 4)
         model_name, sequence_name = model_name.rjust(names), sequence_name.rjust(names)
-        column, position = outline.outer_left, hit.start
+        column, position, absent = outline.outer_left, hit.start, ("-".rjust(digits),) * 2
         step, blocks, start, waiting = 1 if hit.strand == "+" else -1, [], 0, marks[::-1]
         while start < length:
             end = min(start + room, length)
             columns = residues = 0
             while waiting and waiting[-1].place < end:
-                if waiting[-1].place + mark_width > end:
+                if waiting[-1].place + waiting[-1].width > end:
                     end = waiting[-1].place
                     break
                 mark = waiting.pop()
-                columns += mark.columns - mark_width
-                residues += mark.residues - mark_width
+                columns += mark.columns - mark.width
+                residues += mark.residues - mark.width
             nc, cs, model, match, sequence, pp, rf = [line[start:end] for line in lines]
             columns += end - start - model.count(".")
             residues += end - start - sequence.count("-")
-            first, last = (column + 1, column + columns) if columns else "--"
-            since, until = (position, position + step * (residues - 1)) if residues else "--"
+            first, last = (column + 1, column + columns) if columns else absent
+            since, until = (position, position + step * (residues - 1)) if residues else absent
+            pad = " " * (room - (end - start) if end < length else 0)
             blocks.append(
-                (f"{margin}{nc} NC\n" if not self.profile else "") + f"{margin}{cs} CS\n"
-                f"  {model_name} {str(first).rjust(digits)} {model} {str(last).ljust(digits)}\n"
+                (f"{margin}{nc}{pad} NC\n" if not self.profile else "") + f"{margin}{cs}{pad} CS\n"
+                f"  {model_name} {str(first).rjust(digits)} {model}{pad} {str(last).ljust(digits)}\n"
                 f"{margin}{match}\n"
-                f"  {sequence_name} {str(since).rjust(digits)} {sequence} "
+                f"  {sequence_name} {str(since).rjust(digits)} {sequence}{pad} "
                 f"{str(until).ljust(digits)}\n"
-                + (f"{margin}{pp} PP\n" if hit.path.confidence is not None else "")
-                + (f"{margin}{rf} RF\n\n" if self.legend.reference else "\n")
+                + (f"{margin}{pp}{pad} PP\n" if hit.path.confidence is not None else "")
+                + (f"{margin}{rf}{pad} RF\n\n" if self.legend.reference else "\n")
             )
             start, column, position = end, column + columns, position + step * residues
         return "".join(blocks)
@@ -109,17 +111,13 @@ class Display:
             cells[:, _PP][columns] = digits
         return cells.tobytes().decode()
 
-    def _spliced(
-        self, hit: Hit, labels: list[int], outline: Outline
-    ) -> tuple[str, list[_Mark], int]:
-        """Put insertions and marks among the columns. Also return the marks, and their width."""
+    def _spliced(self, hit: Hit, labels: list[int], outline: Outline) -> tuple[str, list[_Mark]]:
+        """Put insertions and marks among the columns. Also return the marks."""
         path = hit.path
         digits = None if path.confidence is None else confidence_digits(path.confidence)
         cells = self._columns(hit, outline, digits)
         before, after = outline.left - outline.outer_left, outline.outer_right - outline.right
         cut_left, cut_right = hit.truncation.startswith("5"), hit.truncation.endswith("3'")
-        sizes = [max(x.right - x.left, x.end - x.start) for x in outline.skips]
-        figures = len(str(max(before, after, *sizes)))
         pieces: list[str] = []
         marks: list[_Mark] = []
         shown = length = 0
@@ -133,8 +131,9 @@ class Display:
         def mark(gap: int, form: str, columns: int, start: int = 0, end: int = 0) -> None:
             nonlocal shown
             advance(gap)
-            marks.append(_Mark(length, columns, end - start))
-            advance(gap, _mark(form, figures, columns, path, start, end))
+            piece = _mark(form, columns, path, start, end)
+            marks.append(_Mark(length, len(piece) // _LINES, columns, end - start))
+            advance(gap, piece)
             shown += columns
 
         shown = outline.outer_left
@@ -153,10 +152,11 @@ class Display:
         advance(outline.right)
         if cut_right:
             mark(shown, "*[%*d]>", after)
-        return "".join(pieces), marks, figures + 4
+        return "".join(pieces), marks
 
 
-def _mark(form: str, figures: int, columns: int, path: Path, start: int, end: int) -> str:
+def _mark(form: str, columns: int, path: Path, start: int, end: int) -> str:
+    figures = len(str(max(columns, end - start)))
     width = figures + 4
     blank, digit = " " * width, "."
     if start < end and path.confidence is not None:
@@ -174,15 +174,11 @@ def _judgements(track: Track, partners: NDArray[np.int64]) -> tuple[Bytes, Bytes
     matches, warnings = np.full((2, len(own), _CODES, _CODES), ord(" "), np.uint8)
     # A profile shows its own letter, in whichever case.
     agreeing = own if track.paired is not None else _ascii(track.letters)
-
-    def alone(bits: NDArray[np.float32]) -> Bytes:
-        positive = RNA.extend(bits.astype(float), 1) > 0
-        return np.where(best, agreeing[:, None], np.where(positive, ord("+"), ord(" ")))
-
-    matches[:, :_DELETED] = alone(track.single)[:, :, None]
-    if track.paired is not None and track.marginal is not None:
+    positive = np.where(RNA.extend(track.single.astype(float), 1) > 0, ord("+"), ord(" "))
+    matches[:, :_DELETED] = np.where(best, agreeing[:, None], positive)[:, :, None]
+    if track.paired is not None:
         pairs = partners.nonzero()[0]
-        matches[pairs, :_DELETED, _CUT] = alone(track.marginal)[pairs]
+        matches[pairs, :_DELETED, _CUT] = np.where(best[pairs], letters, ord(" "))
         fair = RNA.extend(track.paired[pairs].astype(float), 2) >= 0
         both = best[pairs, :, None] & best[partners[pairs] - 1, None, :]
         matches[pairs, :_DELETED, :_DELETED] = np.where(

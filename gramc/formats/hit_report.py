@@ -93,12 +93,13 @@ class Report:
             f" {'rank':>{ranks}}     E-value  score  bias",
             f" {'-' * ranks}   --------- ------ -----",
         )
-        parts = ["Hit scores:\n", *self._scores(hits, targets, scores, heads, ranks), "\n\n"]
+        parts = ["Hit scores:\n", *self._scores(hits, targets, scores, heads), "\n\n"]
         if self.alignments:
             parts.append("Hit alignments:\n")
             for hit, (name, description), score in zip(hits, targets, scores, strict=True):
                 assert legends
-                parts += f">> {name}  {description}\n", _coordinates(hit, score, heads)
+                room = max(32, self.width - len(name) - 5) if self.width else None
+                parts += f">> {name}  {description[:room]}\n", _coordinates(hit, score, heads)
                 display = self._display(hit, legends)
                 parts.append(display.text(hit, self._model_name(hit), word(hit.sequence.name)))
             parts.append("\n\n" if hits else _NO_HITS + "\n\n")
@@ -110,12 +111,11 @@ class Report:
         targets: list[tuple[str, str]],
         scores: list[str],
         heads: tuple[str, str],
-        ranks: int,
     ) -> list[str]:
         title = "modelname" if self.mode == "scan" else "sequence"
         names = max([len(title), *(len(name) for name, _ in targets)])
         digits = max(6, len(str(max([max(x.start, x.end) for x in hits], default=0))))
-        room = max(32, self.width - names - 2 * digits - ranks - 27) if self.width else None
+        room = max(32, self.width - names - 2 * digits - 31) if self.width else None
         row = f"%s  %-{names}s %{digits}s %{digits}s %s %3s %5s %4s  %s\n"
         dashes = ("-" * x for x in (names, digits, digits))
         lines = [

@@ -21,9 +21,7 @@ class Track(NamedTuple):
 
     letters: str
     single: Bits  # [column, residue], if unpaired or if the partner is deleted
-    # The rest is missing for a profile.
-    marginal: Bits | None = None  # [column, residue], if the partner is cut off
-    paired: Bits | None = None  # [column, residue, partner's residue]
+    paired: Bits | None = None  # [column, residue, partner's residue]; none in a profile
 
 
 class Exit(NamedTuple):
@@ -88,12 +86,9 @@ class Legend:
             return Outline(left, right, left, right, [])
         cut_left, cut_right = truncation.startswith("5"), truncation.endswith("3'")
         outer = entry = self._entry(left, right) if local else (0, columns)
-        if cut_left and cut_right:
+        # A cut parse enters at the root if that costs no deletions.
+        if (cut_left or entry[0] == 0) and (cut_right or entry[1] == columns):
             outer = 0, columns
-        elif cut_left or cut_right:
-            # The missing part is taken to be the widest subtree that shares the intact end.
-            sharing = self.subtrees[self.subtrees[:, int(cut_left)] == entry[cut_left]]
-            outer = tuple(sharing[-1].tolist()) if len(sharing) else entry
         left, right = left if cut_left else entry[0], right if cut_right else entry[1]
         skips = self._skips(labels, entry, cut_left, cut_right) if local else []
         if skips:
