@@ -86,7 +86,8 @@ class Display:
             pad = " " * (room - (end - start) if end < length else 0)
             blocks.append(
                 (f"{margin}{nc}{pad} NC\n" if not self.profile else "") + f"{margin}{cs}{pad} CS\n"
-                f"  {model_name} {str(first).rjust(digits)} {model}{pad} {str(last).ljust(digits)}\n"
+                f"  {model_name} {str(first).rjust(digits)} {model}{pad} "
+                f"{str(last).ljust(digits)}\n"
                 f"{margin}{match}\n"
                 f"  {sequence_name} {str(since).rjust(digits)} {sequence}{pad} "
                 f"{str(until).ljust(digits)}\n"

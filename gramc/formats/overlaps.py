@@ -14,8 +14,9 @@ from gramc.formats.hits import Hit
 class Overlap(NamedTuple):
     """`best` and `winner` are places in the list of hits, from zero.
 
-    ``*`` overlaps nothing, and ``^`` only worse hits. ``=`` overlaps a ``^``, the best of which is
-    `winner`. ``$`` overlaps better hits, but no ``^``. `best` is the best of the better hits.
+    A hit that overlaps a better one, of which `best` is the best, is beaten. It is ``=`` if it
+    overlaps an unbeaten hit, of which `winner` is the best, and otherwise ``$``. An unbeaten hit is
+    ``^`` if it is another's winner, and otherwise ``*``.
     """
 
     mark: Literal["*", "^", "=", "$"]
@@ -45,15 +46,13 @@ def overlaps(hits: Sequence[Hit], within: Mapping[str, str] | None = None) -> li
         spans.sort()
         bests = _best_overlapping(spans, [span.rank for span in spans])
         unbeaten = [x if x == s.rank else len(hits) for s, x in zip(spans, bests, strict=True)]
-        winners, reach = _best_overlapping(spans, unbeaten), 0
-        for k, (low, high, rank) in enumerate(spans):
-            if winners[k] < rank:
-                found[rank] = Overlap("=", bests[k], winners[k])
-            elif bests[k] < rank:
-                found[rank] = Overlap("$", bests[k])
-            elif low <= reach or (k + 1 < len(spans) and spans[k + 1].low <= high):
-                found[rank] = Overlap("^")
-            reach = max(reach, high)
+        for span, best, winner in zip(
+            spans, bests, _best_overlapping(spans, unbeaten), strict=True
+        ):
+            if winner < span.rank:
+                found[span.rank], found[winner] = Overlap("=", best, winner), Overlap("^")
+            elif best < span.rank:
+                found[span.rank] = Overlap("$", best)
     return found
 
 
