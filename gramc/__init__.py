@@ -7,11 +7,14 @@ from gramc.errors import GramcError, GrammarError, InputError, LimitError, Toolc
 
 if TYPE_CHECKING:
     from gramc.ambiguity import Report
+    from gramc.formats.hits import Hit
     from gramc.model import Model, build, build_all, fold, load, load_all, save
+    from gramc.searching import scan, search
     from gramc.tasks.align import AlignOptions
     from gramc.tasks.alignment import Alignment
     from gramc.tasks.fold import Fold
     from gramc.tasks.parse import Parse
+    from gramc.tasks.search.options import SearchOptions
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,11 +23,13 @@ __all__ = [
     "Fold",
     "GramcError",
     "GrammarError",
+    "Hit",
     "InputError",
     "LimitError",
     "Model",
     "Parse",
     "Report",
+    "SearchOptions",
     "ToolchainError",
     "build",
     "build_all",
@@ -32,14 +37,20 @@ __all__ = [
     "load",
     "load_all",
     "save",
+    "scan",
+    "search",
 ]
 
 _HOMES = {
     "AlignOptions": "gramc.tasks.align",
     "Alignment": "gramc.tasks.alignment",
     "Fold": "gramc.tasks.fold",
+    "Hit": "gramc.formats.hits",
     "Parse": "gramc.tasks.parse",
     "Report": "gramc.ambiguity",
+    "SearchOptions": "gramc.tasks.search.options",
+    "scan": "gramc.searching",
+    "search": "gramc.searching",
 }
 
 

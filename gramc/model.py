@@ -13,18 +13,24 @@ from gramc.alphabet import RNA, Batch, Floats
 from gramc.errors import InputError
 from gramc.family import library
 from gramc.formats.family import Annotation, Family, Semantics
+from gramc.formats.fasta import Records
 from gramc.formats.files import Path, Source, read_bytes, source_name, write_folder, writing
 from gramc.formats.native import native_text
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from gramc.ambiguity import Report
     from gramc.compiler.derivations import Deriver
     from gramc.compiler.program import Program
     from gramc.family.canonical import Meaning
+    from gramc.formats.hits import Hit
+    from gramc.searching import Genome
     from gramc.tasks.align import Aligner
     from gramc.tasks.alignment import Alignment
     from gramc.tasks.fold import Fold, Folder
     from gramc.tasks.parse import Parse
+    from gramc.tasks.search.queries import Query
 
 Sequences = str | Iterable[str] | Mapping[str, str] | Batch
 """One sequence or many, in any case, with T or U, degenerate codes and gaps."""
@@ -160,7 +166,6 @@ class Model:
         `options` are the fields of `AlignOptions`. `mapali` is the model's seed, whose rows then
         come first; with `mapstr`, the structure line is the seed's too.
         """
-        from gramc.formats.fasta import Records
         from gramc.tasks.align import AlignOptions
         from gramc.tasks.align_records import add_seed, align_records
         from gramc.tasks.alignment import Alignment
@@ -170,19 +175,46 @@ class Model:
             raise InputError("mapstr needs mapali")
         if mapali is not None:
             add_seed(alignment, mapali, mapstr)
-        batch = _encode(sequences)
-        keys = sequences if isinstance(sequences, Mapping) else range(1, len(batch) + 1)
-        names = ["_".join(str(key).split()) or "_" for key in keys]
-        records = Records(names, [""] * len(names), batch)
+        records = named_records(sequences)
         align_records(alignment, self.aligner(chosen.local, chosen.trunc), [records], chosen, cpu)
         return alignment
 
     def aligner(self, local: bool, trunc: bool) -> Aligner:
         from gramc.tasks.align import Aligner
+        from gramc.tasks.plans import Plans
 
         if (local, trunc) not in self._aligners:
-            self._aligners[local, trunc] = Aligner(self.family, local, trunc)
+            self._aligners[local, trunc] = Aligner(Plans.of(self.family).alignment(local, trunc))
         return self._aligners[local, trunc]
+
+    def search(self, sequences: Genome, **options: Any) -> list[Hit]:
+        """Return the model's hits, the most significant first. See `gramc.search`."""
+        from gramc.searching import search
+
+        return search(self, sequences, **options)
+
+    def calibrated(
+        self,
+        *,
+        megabases: float | None = None,
+        seed: int = 181,
+        cpu: int | None = None,
+        executor: Executor | None = None,
+    ) -> Model:
+        """Return this model with E-value parameters, fitted on so much random genome."""
+        from gramc.tasks.search.calibrate import calibration
+        from gramc.tasks.search.workers import Workers
+
+        with Workers(cpu, executor) as workers:
+            lines = dict(calibration(self.query, workers, megabases, seed))
+        notes = replace(self.annotation, calibration=self.annotation.calibration | lines)
+        return Model(replace(self.family, annotation=notes))
+
+    @cached_property
+    def query(self) -> Query:
+        from gramc.tasks.search.queries import Query
+
+        return Query.of(self.family)
 
     def posteriors(
         self, sequences: Sequences, *, local: bool = False, trunc: bool = False
@@ -291,6 +323,14 @@ def _encode(sequences: Sequences) -> Batch:
     return RNA.encode(cast(list[str], texts))
 
 
+def named_records(sequences: Sequences) -> Records:
+    """Name sequences by a mapping's keys, or else by their numbers from one."""
+    batch = _encode(sequences)
+    keys = sequences if isinstance(sequences, Mapping) else range(1, len(batch) + 1)
+    names = ["_".join(str(key).split()) or "_" for key in keys]
+    return Records(names, [""] * len(names), batch)
+
+
 def fold(
     sequences: Sequences,
     *,
@@ -312,7 +352,10 @@ def load(source: Source, *, model: str | None = None) -> Model:
 
 def load_all(source: Source, *, model: str | None = None) -> Iterator[Model]:
     name = source_name(source)
-    return map(Model, library.choose(library.model_entries(read_bytes(source), name), model, name))
+    return (
+        Model(entry.make())
+        for entry in library.choose(library.model_entries(read_bytes(source), name), model, name)
+    )
 
 
 def build(
@@ -352,7 +395,7 @@ def build_all(
 
     name = source_name(source)
     entries = file_entries(read_bytes(source), name, semantics, prototype)
-    return map(Model, library.choose(entries, model, name))
+    return (Model(entry.make()) for entry in library.choose(entries, model, name))
 
 
 def save(models: Iterable[Model], path: Path | None) -> None:

@@ -2,13 +2,6 @@
 //
 // With odds, each step has its own scale, which brings its largest input near one.
 
-#if SCALED
-#define FROM_BITS(x) __builtin_exp2(x)
-#define TO_BITS(x) __builtin_log2(x)
-#else
-#define FROM_BITS(x) (x)
-#define TO_BITS(x) (x)
-#endif
 #define DRIFT (WIDEST / 16)     // Values keep their scale while they stay this near one,
 #define GROWTH (WIDEST / 8 + 8) // and one step should not multiply them by more than this.
 #define NONE LANE(ZERO, 0)

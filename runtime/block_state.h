@@ -138,15 +138,6 @@ INLINE real cell(const vector *block, rectangle at, int i, int j)
     return ((const real *)block)[(ptrdiff_t)row * columns(at) + column];
 }
 
-// Finds the positions that the bands of some gaps hold. There are none if first > last.
-INLINE void hull(const int32_t *bands, const int32_t gaps[2], int length, int *first, int *last)
-{
-    *first = bands ? length + 1 : 0, *last = bands ? -1 : length;
-    for (int gap = gaps[0]; bands && gap <= gaps[1]; gap++)
-        if (bands[2 * gap] <= bands[2 * gap + 1])
-            *first = smaller(*first, bands[2 * gap]), *last = larger(*last, bands[2 * gap + 1]);
-}
-
 static rectangle banded_rectangle(const sequence *q, const gramc_block_step *step,
                                   const int32_t *bands)
 {

@@ -1,4 +1,4 @@
-// What the two tracers share: kinds of node, growing lists and random numbers.
+// What tracers and searches share: kinds of node, growing lists, bands and random numbers.
 
 #include <stdlib.h>
 
@@ -25,6 +25,15 @@ static void *grown(int *failed, void *items, int64_t *capacity, size_t size)
         *capacity = 2 * *capacity + 256;
     *failed |= !moved;
     return moved ? moved : items;
+}
+
+// Finds the positions that the bands of some gaps hold. There are none if first > last.
+INLINE void hull(const int32_t *bands, const int32_t gaps[2], int length, int *first, int *last)
+{
+    *first = bands ? length + 1 : 0, *last = bands ? -1 : length;
+    for (int gap = gaps[0]; bands && gap <= gaps[1]; gap++)
+        if (bands[2 * gap] <= bands[2 * gap + 1])
+            *first = smaller(*first, bands[2 * gap]), *last = larger(*last, bands[2 * gap + 1]);
 }
 
 // SplitMix64, in [0, 1).

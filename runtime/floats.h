@@ -6,6 +6,14 @@
 #define WIDEST 1022
 #endif
 
+#if SCALED
+#define FROM_BITS(x) __builtin_exp2(x)
+#define TO_BITS(x) __builtin_log2(x)
+#else
+#define FROM_BITS(x) (x)
+#define TO_BITS(x) (x)
+#endif
+
 INLINE real power_of_two(int exponent)
 {
     const int64_t bits = (int64_t)(exponent + 1023) << 52;

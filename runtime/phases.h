@@ -1,7 +1,8 @@
 // Running a plan's phases, strip by strip. Needs strip.h.
 
-#include "run.h"
 #include "split.h"
+
+#include "run.h"
 
 #if SCALED
 #include "scaling.h"
@@ -34,6 +35,36 @@ static void store_strip(run *r, int number, const vector *values, int table)
     __builtin_memcpy(to, values, (size_t)lengths * VECTOR_BYTES);
     fill(to + lengths, BLOCK, ZERO);
     weigh(r, table, values, lengths);
+}
+
+static void split_strip(run *r, int number, vector *out, int left_table, int right_table,
+                        vector factor)
+{
+    const strip *s = &r->strip;
+    const int lengths = s->lengths;
+    const vector *right = table_strip(r, right_table, number);
+    vector *sums = r->sheared;
+    if (TAILS > 1) {
+        vector *copy = sums + lengths + TAILS + BLOCK;
+        __builtin_memcpy(copy, right, (size_t)lengths * VECTOR_BYTES);
+        shear(copy, lengths, 1);
+        right = copy;
+    }
+    fill(sums, lengths + BLOCK, ZERO);
+
+    for (int first = 0; first < lengths; first += DEPTH) {
+        const int depth = smaller(DEPTH, lengths - first);
+        const real *left[DEPTH];
+        for (int m = 0; m < depth; m++) {
+            const vector *holder = table_strip(r, left_table, number + (first + m) / TAILS);
+            left[m] = (const real *)holder + (first + m) % TAILS;
+        }
+        split_rows(s, sums, first, lengths, left, lengths - first, right + first, depth);
+    }
+
+    shear(sums, lengths, -1);
+    for (int d = 0; d < lengths; d++)
+        out[d] = times(sums[d], factor);
 }
 
 INLINE real *carries_of(const run *r, const gramc_phase *phase, int number)

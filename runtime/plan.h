@@ -82,5 +82,7 @@ typedef struct {
     void (*count)(const gramc_plan *, int64_t length, gramc_job *, void *workspace);
     // Takes a gramc_blocks, a gramc_block_job and a gramc_pool. Returns 0 if memory ran out.
     int (*blocks)(const void *plan, void *job, void *pool);
-    void (*release)(void *); // Frees what `trace` returned, or all that a pool holds.
+    // Takes a gramc_scan and its job, or a gramc_chain_job alone. Returns 0 if memory ran out.
+    int (*search)(const void *plan, void *job);
+    void (*release)(void *); // Frees what `trace` or `search` returned, or all that a pool holds.
 } gramc_driver;

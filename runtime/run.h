@@ -1,9 +1,6 @@
-// One run of a plan on a group of sequences: its memory, and its tables. Needs strip.h.
+// One run of a plan on a group of sequences: its memory, and its tables. Needs split.h.
 
 enum { EMPTY = -1, LOAD = -2, SPLIT = -3, STORE = -4 };
-
-// Splits work on this many lengths at once, and tables have as many zeros around each strip.
-#define BLOCK 8
 
 // The stored values of a table leave out 2^scale. They total less than 2^mass, and each has lost
 // less than 2^error to underflow.
@@ -118,8 +115,7 @@ static __attribute__((unused)) void load_queries(run *r, const gramc_job *job,
             if (CONSTRAINED)
                 code[stride] = job->lowest[end - t], code[2 * stride] = job->highest[end - t];
             if (*code >= COMMON)
-                for (int first = larger(0, t - TAILS + 1); first <= t; first++)
-                    r->uncommon[first] = 1;
+                mark_uncommon(r->uncommon, t);
         }
     }
 }

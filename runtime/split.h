@@ -1,9 +1,11 @@
-// One strip of a split whose operands are finished tables. Needs run.h.
+// One strip of a split whose left operand is known for all later tails. Needs strip.h.
 //
 // X(t, d) is the sum over k of L(t + k, d - k) R(t, k). Counting lengths from the strip's lowest
 // tail, and not from each lane's own, makes L the same in every lane of a sequence. The split is
 // then a matrix product, with BLOCK sums in registers.
 
+// Splits work on this many lengths at once, and left operands have as many zeros around each strip.
+#define BLOCK 8
 // Tails of L in one pass over the sums. In a narrow layout they share cache lines.
 #define DEPTH 16
 
@@ -26,47 +28,26 @@ INLINE void shear(vector *x, int lengths, int direction)
     }
 }
 
-static void split_strip(run *r, int number, vector *out, int left_table, int right_table,
-                        vector factor)
+// Adds left[m][d] * right[m] to sums[shift + m + d], for `depth` tails m and `lengths` lengths d,
+// where that lies among the `count` sums. These have BLOCK vectors of room at the end.
+INLINE void split_rows(const strip *s, vector *sums, int shift, int count, const real *const *left, int lengths,
+                       const vector *right, int depth)
 {
-    const strip *s = &r->strip;
-    const int lengths = s->lengths;
-    const vector *right = table_strip(r, right_table, number);
-    vector *sums = r->sheared;
-    if (TAILS > 1) {
-        vector *copy = sums + lengths + TAILS + BLOCK;
-        __builtin_memcpy(copy, right, (size_t)lengths * VECTOR_BYTES);
-        shear(copy, lengths, 1);
-        right = copy;
-    }
-    fill(sums, lengths + BLOCK, ZERO);
-
-    for (int first = 0; first < lengths; first += DEPTH) {
-        const int depth = smaller(DEPTH, lengths - first);
-        const real *left[DEPTH];
-        for (int m = 0; m < depth; m++) {
-            const vector *holder = table_strip(r, left_table, number + (first + m) / TAILS);
-            left[m] = (const real *)holder + (first + m) % TAILS;
-        }
-        for (int u = first; u < lengths; u += BLOCK) {
-            vector block[BLOCK];
-            UNROLLED_FOR(int b = 0; b < BLOCK; b++)
-                block[b] = sums[u + b];
-            const int reach = smaller(depth, u - first + BLOCK);
-            for (int m = 0; m < reach; m++) {
-                const real *from = left[m] + (u - first - m) * LANES;
-                const vector other = right[first + m];
-                UNROLLED_FOR(int b = 0; b < BLOCK; b++) {
-                    const vector one = WIDE ? load(from + b * LANES) : broadcast(from[b * LANES]);
-                    block[b] = plus(block[b], times(one, other));
-                }
+    (void)s; // Only a modular sum reads it.
+    for (int u = larger(shift, 0); u < smaller(count, shift + lengths + depth - 1); u += BLOCK) {
+        vector block[BLOCK];
+        UNROLLED_FOR(int b = 0; b < BLOCK; b++)
+            block[b] = sums[u + b];
+        const int d = u - shift, reach = smaller(depth, d + BLOCK);
+        for (int m = larger(0, d - lengths + 1); m < reach; m++) {
+            const real *from = left[m] + (d - m) * LANES;
+            const vector other = right[m];
+            UNROLLED_FOR(int b = 0; b < BLOCK; b++) {
+                const vector one = WIDE ? load(from + b * LANES) : broadcast(from[b * LANES]);
+                block[b] = plus(block[b], times(one, other));
             }
-            UNROLLED_FOR(int b = 0; b < BLOCK; b++)
-                sums[u + b] = block[b];
         }
+        UNROLLED_FOR(int b = 0; b < BLOCK; b++)
+            sums[u + b] = block[b];
     }
-
-    shear(sums, lengths, -1);
-    for (int d = 0; d < lengths; d++)
-        out[d] = times(sums[d], factor);
 }

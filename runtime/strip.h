@@ -12,7 +12,7 @@
 #define TAILS (LANES / SEQUENCES)
 
 typedef struct strip {
-    int lengths; // Columns hold the lengths 0 to lengths - 1.
+    int shortest, lengths; // Kernels compute the lengths from `shortest` to `lengths` - 1.
     vector *columns;
     ptrdiff_t column_stride;
     const int32_t *slots;
@@ -35,6 +35,13 @@ typedef struct strip {
 INLINE vector *column(const strip *s, const gramc_step *step, int place)
 {
     return s->columns + s->slots[step->slots + place] * s->column_stride;
+}
+
+// Notes an uncommon code in every vector of codes that holds it.
+INLINE void mark_uncommon(uint8_t *uncommon, int tail)
+{
+    for (int first = larger(0, tail - TAILS + 1); first <= tail; first++)
+        uncommon[first] = 1;
 }
 
 // Returns the values of the spans one tail higher, and hands on the lowest tail's. A step's carries

@@ -4,8 +4,7 @@
 // and REAL_BYTES gives scalar code. Single instructions are written as assembly, because parsing
 // <immintrin.h> takes longer than compiling all of a model's kernels.
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base.h"
 
 #ifndef VECTOR_BYTES
 #if defined(__AVX512F__)
@@ -18,8 +17,6 @@
 #endif
 
 #define LANES (VECTOR_BYTES / REAL_BYTES)
-#define INLINE static inline __attribute__((always_inline, unused))
-#define UNROLLED_FOR _Pragma("GCC unroll 16") for
 #define EACH_LANE(l) UNROLLED_FOR(int l = 0; l < LANES; l++)
 
 #if REAL_BYTES == 4
@@ -39,9 +36,6 @@ typedef real vector __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef integer integers __attribute__((vector_size(VECTOR_BYTES), may_alias));
 #define LANE(v, l) (v)[l]
 #endif
-
-// Copies bytes between a vector and memory that may not be aligned, or another kind of vector.
-#define COPY(to, from) __builtin_memcpy(to, from, VECTOR_BYTES)
 
 INLINE vector broadcast(real x) { return x - (vector){0}; }
 
@@ -178,9 +172,6 @@ INLINE vector shift_in(vector v, real last)
 #endif
 #endif
 }
-
-INLINE int larger(int a, int b) { return a > b ? a : b; }
-INLINE int smaller(int a, int b) { return a < b ? a : b; }
 
 INLINE void fill(vector *to, ptrdiff_t count, vector value)
 {

@@ -9,11 +9,21 @@ from peer import run
 
 import gramc
 from gramc.alphabet import RNA
-from gramc.family.labels import INSERTED, KINDS, LOCAL_END, MATCHED
 from gramc.family.legend import legend_of
 from gramc.formats.hit_report import Report
 from gramc.formats.hit_table import Table
-from gramc.formats.hits import Hit, ModelInfo, Path, SequenceInfo, Stage, Tally
+from gramc.formats.hits import (
+    INSERTED,
+    KINDS,
+    LOCAL_END,
+    MATCHED,
+    Hit,
+    ModelInfo,
+    Path,
+    SequenceInfo,
+    Stage,
+    Tally,
+)
 from gramc.formats.overlaps import read_clans
 
 TALLY = Tally(1, 71, 1, 1000, *[Stage(2, 100, 0.02)] * 3, Stage(0, 0, None))

@@ -16,8 +16,9 @@ from gramc.alphabet import RNA
 from gramc.compiler import targets
 from gramc.family import consensus
 from gramc.family.configure import configure
-from gramc.family.labels import KINDS, MATCHED
+from gramc.formats.hits import KINDS, MATCHED
 from gramc.tasks.align import Aligner, AlignOptions
+from gramc.tasks.plans import Plans
 from gramc.tasks.posteriors import column_posteriors
 
 HAIRPINS = Path(__file__).parent / "data" / "hairpins.cm"
@@ -85,7 +86,7 @@ def test_every_instruction_set_aligns_alike(instructions, examples):
     if instructions not in targets.instruction_sets():
         pytest.skip(f"this machine cannot run {instructions}")
     model = gramc.load(HAIRPINS)
-    aligner = Aligner(model.family, True, False, instructions)
+    aligner = Aligner(Plans.of(model.family).alignment(True, False), instructions)
     (posteriors,) = column_posteriors(aligner, RNA.encode(["GAC"]))
     found, _ = candidates(model, True, False, "GAC")
     np.testing.assert_allclose(posteriors, enumerated_posteriors(found, 11), atol=1e-9)

@@ -1,3 +1,4 @@
+import io
 import random
 from collections import Counter
 from dataclasses import replace
@@ -7,16 +8,15 @@ import numpy as np
 import pytest
 from test_ambiguity import assert_genuine
 
+import gramc
 from gramc.adp import BASE, Grammar, WeightedGrammar, evaluate, nonterminals
 from gramc.errors import InputError
 from gramc.family.canonical import CANONICAL
 from gramc.family.check import check
-from gramc.family.cm2adp import cm2adp
 from gramc.family.generate import specialise
 from gramc.family.prototypes import G5A, G5M
 from gramc.family.signature import FAMILY as f
 from gramc.family.training import train, untrained
-from gramc.formats.cm import split_records
 from gramc.formats.files import read_text
 from gramc.formats.stockholm import parse_stockholm
 
@@ -74,7 +74,7 @@ def family_of(grammar):
 
 
 def imported(text):
-    return [cm2adp(record) for record in split_records(text, "test.cm")]
+    return [model.family for model in gramc.load_all(io.StringIO(text))]
 
 
 def verdicts(family):
@@ -121,8 +121,8 @@ def test_the_papers_models_and_a_sample_of_rfam(rfam):
 
 
 def test_lsu_rrna_is_proved(rfam):
-    *_, record = split_records(read_text(rfam / "large" / "bac.rRNA.cm"), "rRNA")
-    report = check(cm2adp(record), "alignment")
+    largest = gramc.load(rfam / "large" / "bac.rRNA.cm", model="RF02541").family
+    report = check(largest, "alignment")
     assert report.verdict == "unambiguous"
     assert "2925 positions" in report.method
 

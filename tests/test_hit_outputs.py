@@ -12,9 +12,7 @@ from peer import cmemit, run
 
 import gramc
 from gramc.alphabet import RNA
-from gramc.family import labels
 from gramc.family.legend import legend_of
-from gramc.formats import legend
 from gramc.formats.gff import Gff
 from gramc.formats.hit_report import Report
 from gramc.formats.hit_table import Table
@@ -194,11 +192,6 @@ def test_gff_escapes_text_and_orders_positions():
     assert (unquote(first["Name"]), first["Dbxref"]) == (name, "RFAM:RF00005")
     assert first["truncated"] == "5prime,3prime"
     assert first["ID"] != second["ID"]
-
-
-def test_labels_are_numbered_alike():
-    names = "MATCHED", "LOCAL_END", "INSERTED", "KINDS"
-    assert [getattr(legend, x) for x in names] == [getattr(labels, x) for x in names]
 
 
 @pytest.mark.parametrize("semantics", ["trace", "alignment"])

@@ -109,11 +109,9 @@ def test_thresholds_and_calibration_are_kept(infernal, tmp_path):
     assert notes.filter_profile in (infernal / "tRNA.c.cm").read_text()
 
 
-def test_old_and_binary_files_name_cmconvert(infernal, tmp_path):
-    run("cmconvert", "-b", "-o", tmp_path / "binary.cm", infernal / "tRNA.c.cm")
-    for path in tmp_path / "binary.cm", infernal / "tRNA.1p0.cm":
-        with pytest.raises(gramc.InputError, match="cmconvert"):
-            gramc.load(path)
+def test_old_files_name_cmconvert(infernal):
+    with pytest.raises(gramc.InputError, match="cmconvert"):
+        gramc.load(infernal / "tRNA.1p0.cm")
 
 
 def test_a_star_is_an_absent_rule(infernal, tmp_path):

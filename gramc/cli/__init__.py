@@ -8,7 +8,7 @@ import sys
 import click
 
 import gramc
-from gramc.cli import align, models, sequences
+from gramc.cli import align, models, search, sequences
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -21,7 +21,7 @@ def cli() -> None:
     """
 
 
-for command in (*models.COMMANDS, *sequences.COMMANDS, align.align):
+for command in (*models.COMMANDS, *sequences.COMMANDS, align.align, *search.COMMANDS):
     cli.add_command(command)
 
 

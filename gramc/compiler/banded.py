@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from gramc.alphabet import Batch, Floats, Integers
 from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.cache import default_cache
-from gramc.compiler.plan import Fields, Struct
-from gramc.compiler.program import Loaded
+from gramc.compiler.plan import Fields, Loaded, Struct
 from gramc.compiler.semirings import LOG_SUM, MAX_PLUS, MAX_PLUS_64, ODDS_32, ODDS_64, Semiring
 from gramc.compiler.targets import Target, instruction_set, load
 
@@ -141,7 +140,7 @@ class Banded:
 
     def _load(self, semiring: Semiring, positional: bool) -> Loaded:
         plan = self.plan
-        target = Target(semiring, self.instructions, False, plan.codes, False, True, positional)
+        target = Target(semiring, self.instructions, False, plan.codes, False, "blocks", positional)
         with self._loading:
             if target not in self._loaded:
                 # Only sums have outside values.

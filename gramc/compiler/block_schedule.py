@@ -9,7 +9,7 @@ import numpy as np
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats, Integers
 from gramc.compiler.circuit import Kind
-from gramc.compiler.gauge import gauge
+from gramc.compiler.gauge import gauge, run_bits
 from gramc.compiler.hints import Hints
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import Fields, Parameters, label_fields, records, side_labels
@@ -83,8 +83,7 @@ class _Scheduler:
         self.flow = flow = lowered.flow
         # Each step finds its own scale as it runs.
         self.gauged, self.circuit = gauge(flow, lowered.weighted, bounded=False), flow.circuit
-        runs = [part for part, note in flow.circuit.notes.items() if note.run or part == EMPTY]
-        self.runs = {part: number for number, part in enumerate(runs)}
+        self.runs = flow.runs
         self.order, self.shapes = ParameterOrder(), dict[Shape, int]()
         self.steps: list[_Step] = []
         self.slots: list[_Slot] = []
@@ -171,13 +170,9 @@ class _Scheduler:
             self.edges += [(node, k, operand) for k, operand in enumerate(operation.operands)]
 
     def _run(self, part: int) -> tuple[float, float, float, int]:
-        if part == EMPTY:
-            return 0.0, -np.inf, 0.0, -1
-        bits = dict(zip(self.flow.children[part], self.gauged.edges[part], strict=True))
-        first = bits.pop(EMPTY)
-        ((residue, each),) = bits.items()
-        each += self.gauged.edges[residue][0]
-        return first, each, 2**each, side_labels(self.flow, residue)[0]
+        first, each = run_bits(self.flow, self.gauged, part)
+        residues = [child for child in self.flow.children[part] if child != EMPTY]
+        return first, each, 2**each, side_labels(self.flow, residues[0])[0] if residues else -1
 
     def _fields(self, hints: Hints) -> Fields:
         slots = records([*self.slots, _Slot(0, 0, len(self.edges))])

@@ -23,6 +23,7 @@ from gramc.errors import ToolchainError
 
 Value = TypeVar("Value")
 
+_DECLARATIONS = ("plan.h", "block_plan.h", "search_plan.h")
 _EXPORTS = """
 extern const gramc_driver gramc_entry;
 extern const char *const gramc_names[];
@@ -81,6 +82,9 @@ class Cache:
                     with suppress(FileExistsError):
                         (self.folder / f"{name}.so").symlink_to(library.name)
 
+    def remembers(self, key: str) -> bool:
+        return (self.folder / f"{key}.pickle").exists()
+
     def remembered(self, key: str, make: Callable[[], Value]) -> Value:
         """Return what `make` returns, from this folder if it has been made before."""
         import pickle
@@ -121,7 +125,7 @@ class Cache:
             import cffi.recompiler
 
             builder = cffi.FFI()
-            headers = (resource_folder("runtime") / name for name in ("plan.h", "block_plan.h"))
+            headers = (resource_folder("runtime") / name for name in _DECLARATIONS)
             builder.cdef("".join(header.read_text() for header in headers) + _EXPORTS)
             builder.set_source(path.stem, None)
             with self._workshop() as workshop:

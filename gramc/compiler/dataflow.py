@@ -45,6 +45,12 @@ class Dataflow:
         }
 
     @cached_property
+    def runs(self) -> dict[int, int]:
+        """Number the parts whose value depends on the length alone."""
+        runs = [part for part, note in self.circuit.notes.items() if note.run or part == EMPTY]
+        return {part: number for number, part in enumerate(runs)}
+
+    @cached_property
     def nullable(self) -> set[int]:
         """The nodes that can be other than zero on an empty span."""
         clauses: list[tuple[int, list[int]]] = [(EMPTY, [])]

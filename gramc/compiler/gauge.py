@@ -6,7 +6,9 @@ on any query, so that sums of odds cannot overflow: see runtime/scaling.h.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from gramc.alphabet import Floats
 from gramc.compiler.circuit import Edge, Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.productions import EMPTY, UNSCORED, Table
+
+Weight = TypeVar("Weight", float, Floats)
+CONSTANT = -1
 
 
 @dataclass(frozen=True)
@@ -128,34 +133,55 @@ def _bound(
 ) -> bool:
     """Bound a cycle's nodes by their total over all lengths, with the best emission everywhere.
 
-    That is a small linear system, solved by elimination. Return whether it has a finite solution.
+    That is a small linear system. Return whether it has a finite solution.
     """
     inside = set(members)
     outside = [bounds[x] for node in members for x in flow.children[node] if x not in inside]
     unit = max(outside, default=0.0)
-    constant = -1
     rows: dict[int, dict[int, float]] = {}
     try:
         for node in members:
             table = flow.circuit.nodes[node].table
             peak = 0.0 if table == UNSCORED else peaks[table]
-            row = rows[node] = {constant: 1e-300}
+            row = rows[node] = {CONSTANT: 1e-300}
             for child, bits in zip(flow.children[node], weights[node], strict=True):
                 if child in inside:
                     row[child] = row.get(child, 0.0) + 2.0 ** (bits + peak)
                 else:
-                    row[constant] += 2.0 ** (bits + peak + bounds[child] - unit)
+                    row[CONSTANT] += 2.0 ** (bits + peak + bounds[child] - unit)
     except OverflowError:
         return False
-    for node, row in rows.items():
-        if (leaving := 1 - row.pop(node, 0.0)) < 1e-6:
-            return False
-        for key in row:
-            row[key] /= leaving
-        for other in rows.values():
-            if share := other.pop(node, 0.0):
-                for key, value in row.items():
-                    other[key] = other.get(key, 0.0) + share * value
-    for node, row in rows.items():
-        bounds[node] = unit + math.log2(row[constant])
+    solution = eliminate(rows, lambda x: 1 / (1 - x) if 1 - x >= 1e-6 else math.inf)
+    for node, value in solution.items():
+        bounds[node] = unit + math.log2(value)
     return all(math.isfinite(bounds[node]) for node in members)
+
+
+def eliminate(
+    rows: dict[int, dict[int, Weight]], repeated: Callable[[Weight], Weight]
+) -> dict[int, Weight]:
+    """Solve for unknowns that are each a weighted sum of unknowns and of `CONSTANT`, which is one.
+
+    `repeated` gives the weight of going round a loop any number of times.
+    """
+    for node, row in rows.items():
+        if node in row:
+            factor = repeated(row.pop(node))
+            for key in row:
+                row[key] = row[key] * factor
+        for other in rows.values():
+            if node in other:
+                share = other.pop(node)
+                for key, value in row.items():
+                    other[key] = other[key] + share * value if key in other else share * value
+    return {node: row[CONSTANT] for node, row in rows.items() if row}
+
+
+def run_bits(flow: Dataflow, gauged: Gauged, part: int) -> tuple[float, float]:
+    """Return the bits of a run's empty span, and those of each residue."""
+    if part == EMPTY:
+        return 0.0, -math.inf
+    bits = dict(zip(flow.children[part], gauged.edges[part], strict=True))
+    first = bits.pop(EMPTY)
+    ((residue, each),) = bits.items()
+    return first, each + gauged.edges[residue][0]

@@ -23,6 +23,7 @@ class Note(NamedTuple):
     nonempty: bool = False  # It derives nothing for the empty query, whatever its rules say.
     run: bool = False  # Its rules are ``X -> a X`` and ``X -> ε``, and all residues score alike.
     marks_band: bool = False  # Where its spans end is where gap `right` is.
+    entry: bool = False  # It only passes on the axiom's choice among chain rules.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,14 @@ from gramc.alphabet import Batch, Floats, Integers
 from gramc.compiler.cache import default_cache
 from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.lowering import Lowered
-from gramc.compiler.plan import Fields, Struct, label_fields, scaling_fields, schedule_fields
+from gramc.compiler.plan import (
+    Fields,
+    Loaded,
+    Struct,
+    label_fields,
+    scaling_fields,
+    schedule_fields,
+)
 from gramc.compiler.schedule import Keep
 from gramc.compiler.semirings import Semiring
 from gramc.compiler.targets import Target, Task, instruction_set, load
@@ -33,13 +39,6 @@ class Constrained(Batch):
 
     lowest: NDArray[np.int32]
     highest: NDArray[np.int32]
-
-
-class Loaded(NamedTuple):
-    """A task's driver, and a `gramc_plan` whose kernels are compiled and loaded."""
-
-    driver: Any
-    plan: Struct
 
 
 class Program:

@@ -57,6 +57,10 @@ class ParameterOrder:
     singles: list[int] = field(default_factory=list)
     pairs: list[int] = field(default_factory=list)
 
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return len(self.weights), len(self.singles), len(self.pairs)
+
     def add(self, instance: Instance) -> None:
         for node, operation in zip(instance.nodes, instance.shape.operations, strict=True):
             if operation.kind == Kind.SUM:
@@ -82,13 +86,13 @@ class Schedule(ParameterOrder):
     root_column: int = 0
 
 
-class _Pool:
+class Pool:
     """Slots that are handed out again once returned, the most recent, and so cached, first."""
 
-    def __init__(self, recycling: bool) -> None:
+    def __init__(self, recycling: bool, reserved: int = 0) -> None:
         self.recycling = recycling
         self.free: list[int] = []
-        self.size = 0
+        self.size = reserved
 
     def take(self) -> int:
         if self.free:
@@ -118,8 +122,8 @@ class _Scheduler:
     def __init__(self, flow: Dataflow, phases: list[Phase], keep: Keep, by_length: bool) -> None:
         self.flow, self.keep, self.by_length = flow, keep, by_length
         self.result = result = Schedule()
-        self.columns = _Pool(keep == Keep.NOTHING)
-        self.tables = _Pool(keep != Keep.EVERYTHING)
+        self.columns = Pool(keep == Keep.NOTHING)
+        self.tables = Pool(keep != Keep.EVERYTHING)
         self.carries = self.rows = 0
         parts = flow.circuit.parts
         for number, phase in enumerate(phases):
@@ -141,7 +145,7 @@ class _Scheduler:
         flow, result = self.flow, self.result
         first_step, root = len(result.steps), flow.circuit.root.child
         if self.keep != Keep.EVERYTHING:
-            self.columns = _Pool(self.keep == Keep.NOTHING)
+            self.columns = Pool(self.keep == Keep.NOTHING)
             self.rows = 0
         self.carries = 0
 
@@ -174,7 +178,7 @@ class _Scheduler:
     def _step(self, action: int, nodes: list[int], slots: list[int]) -> None:
         result = self.result
         anchored = self.by_length or self.flow.floating.isdisjoint(nodes)
-        starts = len(result.slots), len(result.weights), len(result.singles), len(result.pairs)
+        starts = len(result.slots), *result.sizes
         result.steps.append(Step(action, int(anchored), nodes[0], *starts, self.carries, self.rows))
         result.nodes.append(nodes)
         result.slots += slots

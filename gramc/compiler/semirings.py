@@ -20,6 +20,7 @@ class Semiring(NamedTuple):
     share: str = ""
     header: str = ""
     scaled: bool = False  # whether it needs runtime/scaling.h
+    units: int = 0  # in one bit, if values are whole numbers
 
     @property
     def logarithmic(self) -> bool:
@@ -30,7 +31,9 @@ class Semiring(NamedTuple):
         """The bits above or below one that a parameter may have, with room to be multiplied."""
         return int(np.finfo(f"f{self.bytes}").maxexp) - 28
 
-    def values(self, bits: Floats) -> NDArray[np.floating]:
+    def values(self, bits: Floats) -> NDArray[np.number]:
+        if self.units:
+            return np.rint(bits * self.units).clip(-128, 127).astype(np.int8)
         return (bits if self.logarithmic else np.exp2(bits)).astype(f"f{self.bytes}")
 
 
@@ -61,6 +64,15 @@ LOG_SUM = Semiring(
     _ADD,
     "__builtin_exp2((a) - (b))",
     "logspace.h",
+)
+SATURATING = Semiring(
+    "The best parse in sixths of a bit, from a floor that stands for both zero and one.",
+    1,
+    "-128",
+    "-128",
+    "maximum(a, b)",
+    "saturating_add(a, b)",
+    units=6,
 )
 MODULAR = Semiring(
     "The number of parses, modulo a prime in each lane.",

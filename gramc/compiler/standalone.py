@@ -20,7 +20,7 @@ _ALGEBRAS = {
     "cyk": {"cyk_32": MAX_PLUS},
     "inside": {"inside_32": ODDS_32, "inside_64": ODDS_64, "inside_log": LOG_SUM},
 }
-_HEADERS = "batch floats logspace phases plan run scaling scores split strip vector"
+_HEADERS = "base batch floats logspace phases plan run scaling scores split strip vector"
 
 
 def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
@@ -68,7 +68,7 @@ def standalone_files(weighted: WeightedGrammar) -> Iterator[tuple[str, str]]:
                 vector_bytes=None,
                 wide=False,
                 constrained=False,
-                blocks=False,
+                layout="strips",
                 positional=False,
                 codes=lowered.codes,
                 kernels=kernels,

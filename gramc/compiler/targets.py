@@ -6,12 +6,13 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from gramc.compiler.cache import Cache, default_cache, digest
+from gramc.compiler.links import Link
 from gramc.compiler.semirings import Semiring
 from gramc.compiler.shapes import Shape
 from gramc.compiler.toolchain import resource_folder
 from gramc.errors import ToolchainError
 
-Task = Literal["score", "trace", "count", "blocks"]
+Task = Literal["score", "trace", "count", "blocks", "scan"]
 
 
 class InstructionSet(NamedTuple):
@@ -57,7 +58,7 @@ class Target(NamedTuple):
     wide: bool  # a sequence in each lane, or else one sequence across the lanes
     codes: int
     constrained: bool = False  # whether residues may take only some labels
-    blocks: bool = False  # whether spans are laid out in banded blocks, and not in strips
+    layout: Literal["strips", "blocks", "chains"] = "strips"
     positional: bool = False  # whether scores go by label and position, and not by residue
 
     @property
@@ -82,6 +83,32 @@ def load(target: Target, task: Task, shapes: Iterable[Shape]) -> tuple[Any, dict
     return cache.load(driver).gramc_entry, {s: _kernel(cache, name) for s, name in names.items()}
 
 
+def chain_columns(semiring: Semiring) -> int:
+    """Return how many columns' values and parameters fit the registers."""
+    return 12 if semiring.units else 3
+
+
+def load_chain(semiring: Semiring, link: Link) -> Any:
+    """Return the driver that runs a link's chains."""
+    return _chain_driver(default_cache(), os.environ.get("GRAMC_ISA"), semiring, link)
+
+
+@lru_cache(maxsize=256)
+def _chain_driver(cache: Cache, chosen: str | None, semiring: Semiring, link: Link) -> Any:
+    instructions, columns = instruction_set(chosen), chain_columns(semiring)
+    if semiring.units and not instructions.vector_bytes:
+        instructions = instruction_set("portable")  # A table of bytes is one vector.
+    target = Target(semiring, instructions, True, 16, layout="chains")
+    if not cache.has(name := f"chain_{digest(target, link, columns)}"):
+        from gramc.compiler.chain_codegen import write_chain_kernel
+        from gramc.compiler.codegen import render
+
+        kernel = write_chain_kernel(link, columns, floored=bool(semiring.units))
+        source = render("chain.c", kernel=kernel, **target.context)
+        cache.build({(name,): source}, instructions.flags)
+    return cache.load(name).gramc_entry
+
+
 @lru_cache(maxsize=4096)
 def _kernel_name(target: Target, shape: Shape) -> str:
     return f"kernel_{digest(target, shape)}"
@@ -102,7 +129,7 @@ def _build(
     from gramc.compiler.codegen import render, write_kernel
 
     def write(name: str) -> object:
-        if target.blocks:
+        if target.layout == "blocks":
             return write_block_kernel(name, shapes[name], target.positional)
         return write_kernel(name, shapes[name], target.constrained)
 

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
-from gramc.adp import WeightedGrammar
+from gramc.adp import Nonterminal, WeightedGrammar
 from gramc.compiler.hints import Hints, Note
 from gramc.family import cm2adp
 from gramc.family.ends_infernal import InfernalEnds
 from gramc.family.ends_intervals import IntervalEnds
-from gramc.family.rules import START, Base, Option, Rules
+from gramc.family.rules import START, Base, Cut, Option, Rules
 from gramc.formats.family import Family
-
-TRUNCATIONS = ("no", "3'", "5'", "5'&3'")
-"""Which ends are missing under each of a truncated model's four start rules."""
+from gramc.formats.hits import TRUNCATIONS
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,8 @@ class Configured:
     flanks: bool  # whether residues can be inserted outside the first and last column
 
 
-def configure(family: Family, local: bool, truncated: bool) -> Configured:
+def configure(family: Family, local: bool, truncated: bool, only: Cut | None = None) -> Configured:
+    """A truncated model may lack either end, or `only` one."""
     base, rules = Base(family), Rules()
     if not (local or truncated):
         for head, options in base.options.items():
@@ -35,8 +34,13 @@ def configure(family: Family, local: bool, truncated: bool) -> Configured:
     infernal = family.prototype == cm2adp.PROTOTYPE
     ends = InfernalEnds(base, rules) if infernal else IntervalEnds(base, rules)
     exits = ends.whole(local)
-    starts = ends.truncated(local) if truncated else [ends.local_entries()]
-    rules.add(START, Note(0, base.columns, -1), [Option((head,), 1.0) for head in starts])
+    starts = ends.truncated(local, only) if truncated else [ends.local_entries()]
+    allowed = [float(only is None or cut in ("no", only)) for cut in TRUNCATIONS]
+    rules.add(START, Note(0, base.columns, -1), map(_start, starts, allowed))
     # Infernal reports its best mode, not their sum, and its local mode has no root insertions.
     form = rules.compile_form("best" if infernal else "sum", infernal)
     return Configured(*form, base, exits, truncated or not infernal)
+
+
+def _start(head: Nonterminal, probability: float) -> Option:
+    return Option((head,), probability)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from gramc.adp import Call, Nonterminal
 from gramc.compiler.hints import Note
-from gramc.family.rules import NIL, Base, Item, Option, Rules, variant
+from gramc.family.rules import NIL, Base, Cut, Item, Option, Rules, fragment_chance, variant
 
 _MODES = "JLRT"
 _ENTERED = ("pair", "mat", "matR", "bif")
@@ -103,7 +103,8 @@ class InfernalEnds:
 
         for node in self.nodes:
             onward = [Option((chain(child),), 1.0) for child in node.children]
-            note = Note(*self.spans[node.number], 8 * node.number + 4 + _MODES.index(mode))
+            layer = 8 * node.number + 4 + _MODES.index(mode)
+            note = Note(*self.spans[node.number], layer, entry=True)
             self.rules.add(chain(node), note, entries.get(node.number, []) + onward)
         return chain(self.nodes[0])
 
@@ -113,14 +114,14 @@ class InfernalEnds:
             "J", {k: [Option((self.nodes[k].states[0],), begins[k])] for k in begins}
         )
 
-    def truncated(self, local: bool) -> list[Nonterminal]:
+    def truncated(self, local: bool, only: Cut | None) -> list[Nonterminal]:
         """Add the L and R modes. Return the entries to J, L, R and T."""
         for node in self.nodes:
             for state in self._states(node):
-                for mode in "LR":
+                for mode in {None: "LR", "5'": "R", "3'": "L"}[only]:
                     self._marginal_state(node, state, mode)
         entries: dict[str, dict[int, list[Option]]] = {mode: {} for mode in _MODES}
-        for node, penalties in self._penalties(local):
+        for node, penalties in self._penalties(local, only):
             for mode in "JLR":
                 entries[mode][node.number] = [
                     Option((state if mode == "J" else variant(state, mode),), penalty)
@@ -132,20 +133,26 @@ class InfernalEnds:
                 entries["T"][node.number] = [Option(both, penalties[node.states[0]])]
         return [self._entries(mode, entries[mode]) for mode in _MODES]
 
-    def _penalties(self, local: bool) -> list[tuple[_Node, dict[Nonterminal, float]]]:
+    def _penalties(
+        self, local: bool, only: Cut | None
+    ) -> list[tuple[_Node, dict[Nonterminal, float]]]:
         """A node is entered at its first state, or at the insert states of the node before it."""
-        visits, columns = self.base.visits, max(self.base.columns, 1)
-        begins, inherited, found = self._begins(), {0: 0.0}, []
+        visits, begins, inherited, found = self.base.visits, self._begins(), {0: 0.0}, []
+        intact = {None: slice(0), "5'": slice(1, 2), "3'": slice(1)}[only]
+        whole = fragment_chance(self.base.columns, only)
         for parent in self.nodes:
             for node in parent.children:
-                total = inherited[parent.number]
+                left, right = span = self.spans[node.number]
+                # A fragment that keeps one end of a node cannot lie in a child that lacks it.
+                total = inherited[parent.number] * (
+                    span[intact] == self.spans[parent.number][intact]
+                )
                 if node.function in _ENTERED:
                     group = [node.states[0], *(s for s in self._states(parent) if s.name[0] == "I")]
                     shares = {s: visits[s] / (sum([visits[x] for x in group]) or 1) for s in group}
-                    left, right = self.spans[node.number]
-                    total += begins[node.number] * 2 / max((right - left) * (right - left + 1), 2)
-                    fragment = total if local else 2 / (columns * (columns + 1))
-                    found.append((node, {state: fragment * x for state, x in shares.items()}))
+                    total += begins[node.number] * fragment_chance(right - left, only)
+                    chance = total if local else whole * (span[intact] == self.spans[0][intact])
+                    found.append((node, {state: chance * x for state, x in shares.items()}))
                     total *= shares[node.states[0]] if node.function == "bif" else 1
                 inherited[node.number] = total
         return found

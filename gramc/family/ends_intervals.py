@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from gramc.adp import Nonterminal
 from gramc.compiler.hints import Note
 from gramc.family import consensus
-from gramc.family.labels import KINDS, MATCHED, label
-from gramc.family.rules import Base, Item, Option, Rules, merged, variant
+from gramc.family.labels import label
+from gramc.family.rules import Base, Cut, Item, Option, Rules, fragment_chance, merged, variant
+from gramc.formats.hits import KINDS, MATCHED
 
 _WHOLE, _PREFIX, _SUFFIX, _BOTH, _ENTRY = range(5)  # layers
 
@@ -68,10 +69,11 @@ class IntervalEnds:
         for i, head in heads.items():
             own = Option((head,), elsewhere / (len(heads) - 1) if i else 1 - elsewhere)
             onward = [Option((Nonterminal("Enter", k),), 1.0) for k in self._following(i)]
-            self.rules.add(Nonterminal("Enter", i), Note(*base.spans[head], _ENTRY), [own, *onward])
+            note = Note(*base.spans[head], _ENTRY, entry=True)
+            self.rules.add(Nonterminal("Enter", i), note, [own, *onward])
         return Nonterminal("Enter", 0) if heads else axiom
 
-    def truncated(self, local: bool) -> list[Nonterminal]:
+    def truncated(self, local: bool, only: Cut | None) -> list[Nonterminal]:
         """Return the entries with no end missing, the right one, the left one, and both."""
         base, rules = self.base, self.rules
         self._add_suffixes()
@@ -81,7 +83,7 @@ class IntervalEnds:
                 layer = _BOTH if note.layer == _SUFFIX else _PREFIX
                 rules.add(variant(head, "L"), note._replace(layer=layer), options)
         axiom, suffix = base.grammar.axiom, Nonterminal("R", 0)
-        fragment = 2 / max(base.columns * (base.columns + 1), 2)
+        fragment = fragment_chance(base.columns, only)
         return [
             rules.add(
                 Nonterminal("Enter", k), Note(0, base.columns, _ENTRY), [Option((head,), fragment)]

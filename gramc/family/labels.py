@@ -7,12 +7,9 @@ from gramc.adp import Algebra, Call, Grammar, Term, Terminal
 from gramc.family import consensus
 from gramc.family.canonical import INSERTION, Meaning
 from gramc.family.signature import COLUMNS, CONSUMING
+from gramc.formats.hits import INSERTED, KINDS, MATCHED
 
 _MARKS = "(.)"
-
-# What a residue can be: in a column, or after it in a local end or an insertion. Labels are in the
-# order of an alignment's columns.
-MATCHED, LOCAL_END, INSERTED = range(KINDS := 3)
 
 
 def label(column: int, kind: int) -> int:

@@ -8,10 +8,10 @@ from gramc.adp import Nonterminal
 from gramc.alphabet import RNA, Floats
 from gramc.family import cm2adp, consensus
 from gramc.family.ends_infernal import InfernalEnds
-from gramc.family.labels import KINDS, MATCHED
 from gramc.family.profile import match_scores
 from gramc.family.rules import Base, Option, Rules
 from gramc.formats.family import Family
+from gramc.formats.hits import KINDS, MATCHED
 from gramc.formats.hmmer import parse_profile
 from gramc.formats.legend import Exit, Legend, Track
 

@@ -1,8 +1,8 @@
 """Files that hold models or seeds: telling them apart by content, and choosing from them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gramc.adp import Call
 from gramc.errors import GramcError, InputError
@@ -35,6 +35,9 @@ class Entry(NamedTuple):
     name: str
     accession: str
     make: Callable[[], Family]
+
+
+Named = TypeVar("Named", Stored, Entry)
 
 
 def format_of(data: bytes) -> Format | None:
@@ -121,24 +124,24 @@ def _check_columns(call: Call, columns: int) -> None:
         raise InputError(f"{call.function} cannot belong to the columns {list(call.columns)}")
 
 
-def choose(entries: Sequence[Entry], wanted: str | None, source: str) -> Iterator[Family]:
-    """Make all the models, or those with the wanted name or accession."""
+def choose(entries: Sequence[Named], wanted: str | None, source: str) -> list[Named]:
+    """Return all the models, or those with the wanted name or accession."""
     chosen = [entry for entry in entries if wanted in (None, entry.name, entry.accession)]
     if not chosen:
         named = "" if wanted is None else f" named {wanted!r}; it has {_names(entries)}"
         raise InputError(f"the file has no model{named}").at(source)
-    return (entry.make() for entry in chosen)
+    return chosen
 
 
 def choose_one(entries: Sequence[Entry], wanted: str | None, source: str) -> Family:
-    matching = [entry for entry in entries if wanted in (None, entry.name, entry.accession)]
+    matching = choose(entries, wanted, source)
     if len(matching) > 1:
         advice = "choose one with --model NAME" if wanted is None else "their names must differ"
         raise InputError(f"the file has {len(matching)} models ({_names(matching)}); {advice}").at(
             source
         )
-    return next(choose(entries, wanted, source))
+    return matching[0].make()
 
 
-def _names(entries: Sequence[Entry]) -> str:
+def _names(entries: Sequence[Named]) -> str:
     return ", ".join([entry.name for entry in entries[:5]] + ["..."] * (len(entries) > 5))

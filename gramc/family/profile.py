@@ -12,9 +12,10 @@ from gramc.adp import Nonterminal, WeightedGrammar
 from gramc.alphabet import Floats
 from gramc.compiler.hints import Hints, Note
 from gramc.family.configure import Configured
-from gramc.family.labels import INSERTED, KINDS, LOCAL_END, MATCHED, label
+from gramc.family.labels import label
 from gramc.family.rules import NIL, START, Base, Event, Option, Rules
 from gramc.family.signature import CONSUMING
+from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED
 
 _STATES = M, I, D = "MID"  # noqa: E741
 _Mix = tuple[float, float, float]  # over those states
@@ -116,17 +117,30 @@ def match_scores(base: Base) -> Floats:
     return np.asarray(np.log2(odds / (odds @ base.family.background)[:, None]))
 
 
-def profile(configured: Configured, local: bool, truncated: bool) -> tuple[WeightedGrammar, Hints]:
-    """Nonterminal X_g derives the query up to a point in gap g, whose last column is in state X."""
+def profile(
+    configured: Configured,
+    local: bool,
+    cut: tuple[bool, bool],
+    flanked: tuple[bool, bool] = (False, False),
+) -> tuple[WeightedGrammar, Hints]:
+    """Nonterminal X_g derives the query up to a point in gap g, whose last column is in state X.
+
+    For the start and the end, `cut` tells whether the model's may be missing, and `flanked` whether
+    any residues may lie beyond it.
+    """
     base, rules = configured.base, Rules()
     columns, moves, scores = base.columns, transitions(base).tolist(), match_scores(base)
     # A fragment's two ends, or a local hit's, share its cost evenly.
-    partial = (
-        2**0.5 / (columns + 1)
-        if truncated
-        else (local * base.setting("PBEGIN") / (columns + 1)) ** 0.5
-    )
+    whole = (local * base.setting("PBEGIN") / (columns + 1)) ** 0.5
+    late, early = (2**0.5 / (columns + 1) if missing else whole for missing in cut)
     jumps = _Jumps(configured, rules)
+
+    def flank(name: str, gap: int, layer: int, *inner: Nonterminal) -> tuple[Nonterminal, ...]:
+        head = Nonterminal(name)
+        options = [Option(inner, 1.0), Option((head, label(gap, INSERTED)), 1.0)]
+        return (rules.add(head, Note(0, gap, layer), options),)
+
+    before = flank("Before", 0, -2) if flanked[0] else ()
 
     def into(state: str, gap: int) -> list[tuple[tuple[Nonterminal, ...], float]]:
         column = _STATES.index(state)
@@ -136,20 +150,22 @@ def profile(configured: Configured, local: bool, truncated: bool) -> tuple[Weigh
         note = Note(0, gap, gap, marks_band=True)
         match, insert, delete, finished = (Nonterminal(x, gap) for x in (*_STATES, "End"))
         if gap:
-            ways, own = [*into(M, gap - 1), ((NIL,), partial)], scores[gap]
+            ways, own = [*into(M, gap - 1), (before or (NIL,), late)], scores[gap]
             rules.add(match, note, [Option((*x, label(gap, MATCHED)), p, own) for x, p in ways])
             rules.add(delete, note, [Option(*way) for way in into(D, gap - 1)] + jumps.landing(gap))
         else:
-            rules.add(match, note, [Option((), 1.0)])
+            rules.add(match, note, [Option(before, 1.0)])
         if gap or configured.flanks:
-            ways = [*into(I, gap), ((NIL,), truncated * partial * _INSERTED_END)]
+            ways = [*into(I, gap), (before or (NIL,), cut[0] * late * _INSERTED_END)]
             rules.add(insert, note, [Option((*x, label(gap, INSERTED)), p) for x, p in ways])
         jumps.leaving(gap)
-        early = [((match,), partial), ((insert,), truncated * partial * _INSERTED_END)]
-        endings = into(M, gap) if gap == columns else early
+        midway = [((match,), early), ((insert,), cut[1] * early * _INSERTED_END)]
+        endings = into(M, gap) if gap == columns else midway
         earlier = [Option((Nonterminal("End", gap - 1),), 1.0)]
         rules.add(finished, Note(0, gap, gap), [Option(*way) for way in endings] + earlier)
-    rules.add(START, Note(0, columns, -1), [Option((Nonterminal("End", columns),), 1.0)])
+    last = Nonterminal("End", columns)
+    after = flank("After", columns, columns + 1, last) if flanked[1] else (last,)
+    rules.add(START, Note(0, columns, -1), [Option(after, 1.0)])
     weighted, hints = rules.compile_form("sum", True)
     return weighted, replace(hints, labels=None)
 

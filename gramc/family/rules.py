@@ -12,12 +12,16 @@ from gramc.adp.graphs import components
 from gramc.alphabet import Floats
 from gramc.compiler.hints import Hints, Note
 from gramc.errors import InputError
-from gramc.family.labels import LOCAL_END, column_labels, label
+from gramc.family.labels import column_labels, label
 from gramc.family.signature import COLUMNS
 from gramc.formats.family import Family
+from gramc.formats.hits import LOCAL_END
 
 Item = Nonterminal | int
 """A nonterminal, or the label of a residue."""
+
+Cut = Literal["5'", "3'"]
+"""The one end of a model that a query may lack."""
 
 START = Nonterminal("Start")
 NIL = Nonterminal("Nil")  # Before a lone residue, it makes that an emission on the right.
@@ -174,6 +178,11 @@ class Rules:
         labels = [[x for x in option.items if isinstance(x, int)] for option in options]
         weighted = WeightedGrammar(Grammar(START, rules), weights, [x.bits for x in options])
         return weighted, Hints(labels, self.notes, start, whole_layers)
+
+
+def fragment_chance(columns: int, only: Cut | None) -> float:
+    """Return the probability of one fragment of so many columns, all being equally likely."""
+    return 1 / max(columns if only else columns * (columns + 1) / 2, 1)
 
 
 def variant(head: Nonterminal, suffix: str) -> Nonterminal:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gramc.errors import InputError
 from gramc.formats.family import MAX_BITS
-from gramc.formats.files import TEXT_ERRORS, Located, as_text, excerpt, plain_lines
+from gramc.formats.files import Located, as_text, excerpt, plain_lines
 
 MAGIC = "INFERNAL1/a"
 
@@ -129,11 +129,6 @@ def locate(data: bytes, source: str) -> Iterator[Located]:
         labels = dict(_LABEL.findall(as_text(data[start : body.start() if body else start])))
         yield labels.get("NAME", ""), labels.get("ACC", ""), start, end, line
         start = _next_text(data, end)
-
-
-def split_records(text: str, source: str) -> list[Record]:
-    data = text.encode(errors=TEXT_ERRORS)
-    return [Record(data[start:end], source, line) for *_, start, end, line in locate(data, source)]
 
 
 def _sections(data: bytes, start: int) -> tuple[int, int, int]:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Bytes
-from gramc.formats.hits import Hit, Path
-from gramc.formats.legend import KINDS, Legend, Outline, Track
+from gramc.formats.hits import KINDS, Hit, Path
+from gramc.formats.legend import Legend, Outline, Track
 
 # Until it is wrapped, an alignment is one string in which each column's characters are together.
 _NC, _CS, _MODEL, _MATCH, _SEQUENCE, _PP, _RF = range(_LINES := 7)

@@ -9,6 +9,12 @@ from numpy.typing import NDArray
 from gramc.alphabet import RNA, Bytes
 
 Truncation = Literal["no", "5'", "3'", "5'&3'", "-"]
+TRUNCATIONS: tuple[Truncation, ...] = ("no", "3'", "5'", "5'&3'")
+"""Which ends are missing under each of a truncated model's four start rules."""
+
+# What a residue can be: in a column, or after it in a local end or an insertion. Labels are in the
+# order of an alignment's columns.
+MATCHED, LOCAL_END, INSERTED = range(KINDS := 3)
 
 
 class ModelInfo(NamedTuple):

@@ -8,10 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gramc.formats.hits import Truncation
-
-# The numbering of `family.labels`, which this folder cannot import.
-MATCHED, LOCAL_END, INSERTED = range(KINDS := 3)
+from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, Truncation
 
 Bits = NDArray[np.float32]
 

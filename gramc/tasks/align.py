@@ -15,11 +15,10 @@ from gramc.alphabet import RNA, Batch, Floats, Integers
 from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Precision, Task, Worker, least_bytes
 from gramc.compiler.threads import available_memory, thread_count
 from gramc.errors import InputError, option
-from gramc.family import cm2adp
 from gramc.family.bands import joined, missing_ends
-from gramc.family.labels import INSERTED, label
-from gramc.formats.family import Family
-from gramc.tasks.align_plans import alignment_plans
+from gramc.family.labels import label
+from gramc.formats.hits import INSERTED
+from gramc.tasks.plans import AlignmentPlans
 
 Method = Literal["optacc", "cyk", "sample"]
 
@@ -50,6 +49,7 @@ class AlignOptions:
     maxtau: float = 0.05
     mxsize: float = 1028.0
     confidence: bool = True
+    check_strand: bool = True
 
     def __post_init__(self) -> None:
         option("method", self.method, dict.fromkeys(["optacc", "cyk", "sample"]))
@@ -73,14 +73,14 @@ class Aligned:
 
 
 class Aligner:
-    def __init__(
-        self, family: Family, local: bool, trunc: bool, instructions: str | None = None
-    ) -> None:
-        self.columns = len(family.consensus)
-        self.follows_cmalign = family.prototype == cm2adp.PROTOTYPE
-        self.model, self.profile = (
-            Banded(x, instructions) for x in alignment_plans(family, local, trunc)
-        )
+    def __init__(self, plans: AlignmentPlans, instructions: str | None = None) -> None:
+        self.model, self.profile = (Banded(x, instructions) for x in plans[:2])
+        self.columns, self.follows_cmalign = plans.columns, plans.follows_cmalign
+
+    def align_here(self, batch: Batch, options: AlignOptions, worker: Worker) -> Iterator[Aligned]:
+        """Align on the calling thread."""
+        for piece in self._slices(batch, options):
+            yield _Work(self, piece, options, worker, 1).run(options.seed, 0)
 
     def align(
         self, batches: Iterable[Batch], options: AlignOptions, cpu: int | None
@@ -221,7 +221,7 @@ class _Work:
         """Ask the profile about both strands of the sequences that fit poorly."""
         batch, lengths = self.batch, self.batch.lengths
         poor = np.flatnonzero((self.bits < _POOR_FIT) & (lengths > _POOR_FIT))
-        if not len(poor):
+        if not (len(poor) and self.options.check_strand):
             return np.zeros(len(batch), bool)
         turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker)
         other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor, budget=_PROFILE_BYTES)

@@ -10,17 +10,15 @@ from gramc.alphabet import SKIPPED, Batch
 from gramc.compiler.program import MAX_LENGTH
 from gramc.errors import InputError, LimitError
 from gramc.family import consensus
-from gramc.family.configure import TRUNCATIONS
-from gramc.family.labels import INSERTED, KINDS, MATCHED
 from gramc.family.seed import restrict
 from gramc.formats import stockholm
 from gramc.formats.alignment_text import stockholm_names
 from gramc.formats.fasta import Records
 from gramc.formats.files import Source, read_text, source_name
+from gramc.formats.hit_display import confidence_digits
+from gramc.formats.hits import INSERTED, KINDS, MATCHED, TRUNCATIONS
 from gramc.tasks.align import Aligned, Aligner, AlignOptions
 from gramc.tasks.alignment import Alignment, Part, Result
-
-_DIGITS = np.frombuffer(b"0123456789*", np.uint8)
 
 
 def align_records(
@@ -54,7 +52,7 @@ def align_records(
 def _part(names: list[str], descriptions: list[str], aligned: Aligned) -> Part:
     batch, digits, means = aligned.batch, None, [None] * len(names)
     if aligned.confidence is not None:
-        digits = _DIGITS[(aligned.confidence * 10 + 0.5).astype(np.int64).clip(0, 10)]
+        digits = confidence_digits(aligned.confidence)
         totals = np.append(0, np.cumsum(aligned.confidence, dtype=float))[batch.offsets]
         means = (np.diff(totals) / np.maximum(batch.lengths, 1)).tolist()
     results: list[tuple[object, ...]] = []

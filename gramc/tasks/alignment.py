@@ -20,10 +20,11 @@ import gramc
 from gramc.alphabet import RNA, Batch, Bytes, Integers
 from gramc.errors import option
 from gramc.family import consensus
-from gramc.family.labels import INSERTED, KINDS, LOCAL_END, MATCHED, label
+from gramc.family.labels import label
 from gramc.formats.alignment_text import FORMATS, Printable, Row, alignment_text
 from gramc.formats.family import Family
 from gramc.formats.files import Path, writing
+from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED
 
 _IN_MEMORY = 1 << 25
 # Each block of interleaved Stockholm is another pass over the residues.

@@ -7,7 +7,7 @@ import numpy as np
 from gramc.alphabet import Batch, Floats
 from gramc.compiler.banded import DOUBLE, Job, Task, least_bytes
 from gramc.compiler.threads import fitting_threads
-from gramc.family.labels import KINDS, MATCHED
+from gramc.formats.hits import KINDS, MATCHED
 from gramc.tasks.align import Aligner
 
 _ONLY = np.zeros(1, np.int64)  # the number, and the offset, of a job's one sequence

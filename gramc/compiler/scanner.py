@@ -1,0 +1,100 @@
+"""A grammar compiled for scanning: the best spans of long windows."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramc.alphabet import Floats
+from gramc.compiler.cache import default_cache
+from gramc.compiler.plan import Loaded, Struct
+from gramc.compiler.scan_schedule import Limits, ScanPlan
+from gramc.compiler.semirings import Semiring
+from gramc.compiler.targets import Target, instruction_set, load
+from gramc.compiler.windows import Text, Windows, collected
+
+_SPAN = np.dtype([(x, "i4") for x in ("window", "start", "end")] + [("bits", "f4"), ("bias", "f4")])
+SPAN = np.dtype([(x, "i8") for x in ("window", "start", "end")] + [("bits", "f8"), ("bias", "f8")])
+"""Positions are in the text. `bias` has been subtracted from `bits`."""
+
+
+class Bias(NamedTuple):
+    """A second null model with a span's own composition, at these prior odds."""
+
+    odds: float
+    shares: Floats  # by code and residue
+    background: Floats
+
+
+class Scanner:
+    """Calls run on the calling thread, with the interpreter's lock released."""
+
+    def __init__(self, plan: ScanPlan, instructions: str | None = None) -> None:
+        self.plan, self.instructions = plan, instruction_set(instructions)
+        self.ffi = default_cache().ffi
+        self._loaded: dict[Semiring, Loaded] = {}
+        self._loading = threading.Lock()
+
+    def spans(
+        self,
+        semirings: Sequence[Semiring],
+        text: Text,
+        windows: Windows,
+        thresholds: Floats,
+        longest: int,
+        *,
+        limits: Limits = "thorough",
+        bias: Bias | None = None,
+        bands: NDArray[np.int32] | None = None,
+        holds: tuple[bool, bool] = (False, False),
+    ) -> NDArray[Any]:
+        """Return each window's best span, the best that does not overlap it, and so on.
+
+        Spans reach their window's threshold, and the ends of it that `holds` names. `bands` are
+        positions in the window by [window, gap, first or last].
+        """
+        order = np.argsort(-windows.lengths, kind="stable")
+        fields: dict[str, Any] = {
+            "limits": np.minimum(self.plan.limits[limits], longest),
+            "longest": longest,
+            "holds_start": holds[0],
+            "holds_end": holds[1],
+            "thresholds": np.asarray(thresholds, float),
+            "unsure": np.zeros(windows.size, bool),
+        }
+        if bias:
+            fields |= {"bias_odds": bias.odds, "shares": bias.shares, "background": bias.background}
+        if bands is not None:
+            fields["bands"] = bands
+        found = [np.zeros(0, SPAN)]
+        for semiring in semirings:
+            if len(order) and self.plan.parameters.fit(semiring):
+                driver, plan = self._load(semiring)
+                job = text.job(self.ffi, "gramc_scan_job", windows, order, **fields)
+                finished = driver.search(plan.pointer, job.pointer)
+                spans = collected(
+                    self.ffi, driver, job.pointer.spans, job.pointer.span_count, _SPAN
+                )
+                if not finished:
+                    raise MemoryError
+                found.append(spans.astype(SPAN))
+                order = order[fields["unsure"][order]]
+        spans = np.concatenate(found)
+        for side in "start", "end":
+            spans[side] += windows.starts[spans["window"]]
+        return spans
+
+    def _load(self, semiring: Semiring) -> Loaded:
+        with self._loading:
+            if semiring not in self._loaded:
+                plan = self.plan
+                target = Target(semiring, self.instructions, False, plan.codes)
+                driver, kernels = load(target, "scan", plan.shapes)
+                fields = plan.fields | plan.parameters.fields(semiring)
+                fields["entries"] = semiring.values(plan.entries)
+                table = self.ffi.new("gramc_kernel[]", list(kernels.values()))
+                struct = Struct(self.ffi, "gramc_scan", fields, kernels=table)
+                self._loaded[semiring] = Loaded(driver, struct)
+        return self._loaded[semiring]

@@ -1,0 +1,128 @@
+"""What is compiled from a model, kept in the cache because an rRNA's plans take seconds to make.
+
+A model is read, and the compiler imported, only if something is missing there.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from gramc.compiler.cache import default_cache, digest
+
+if TYPE_CHECKING:
+    from gramc.compiler.block_schedule import BlockPlan
+    from gramc.compiler.scan_schedule import ScanPlan
+    from gramc.family.rules import Cut
+    from gramc.formats.family import Family
+
+Value = TypeVar("Value")
+Sides = tuple[bool, bool]  # for the 5' end, and the 3' end
+
+# Python makes plans no faster on two threads, and the second may want the first one's.
+_MAKING = threading.RLock()
+
+
+def missing_sides(trunc: bool, only: Cut | None) -> Sides:
+    return trunc and only != "3'", trunc and only != "5'"
+
+
+class AlignmentPlans(NamedTuple):
+    model: BlockPlan
+    profile: BlockPlan
+    columns: int
+    follows_cmalign: bool
+
+
+class Plans(NamedTuple):
+    """`key` identifies the model that `family` returns."""
+
+    key: str
+    family: Callable[[], Family]
+
+    @classmethod
+    def of(cls, family: Family) -> Plans:
+        weighted, notes = family.weighted, family.annotation
+        described = weighted.grammar.axiom, family.consensus, family.prototype, notes
+        arrays = weighted.weights, family.background, *weighted.emissions
+        parts = [pickle.dumps(weighted.grammar.rules), repr(described).encode()]
+        parts += [b"" if array is None else array.tobytes() for array in arrays]
+        return cls(hashlib.sha256(b"|".join(parts)).hexdigest(), _Given(family))
+
+    def kept(self, kind: str, make: Callable[[Family], Value], *settings: object) -> Value:
+        return remembered(kind, lambda: make(self.family()), self.key, settings)
+
+    def alignment(self, local: bool, trunc: bool, only: Cut | None = None) -> AlignmentPlans:
+        def make(family: Family) -> AlignmentPlans:
+            from gramc.compiler.block_schedule import block_plan
+            from gramc.family.cm2adp import PROTOTYPE
+            from gramc.family.configure import configure
+            from gramc.family.profile import profile
+
+            configured = configure(family, local, trunc, only)
+            return AlignmentPlans(
+                block_plan(configured.weighted, configured.hints),
+                block_plan(*profile(configured, local, missing_sides(trunc, only))),
+                len(family.consensus),
+                family.prototype == PROTOTYPE,
+            )
+
+        return self.kept("alignment", make, local, trunc, only)
+
+    def scan(self, local: bool, trunc: bool = False, only: Cut | None = None) -> ScanPlan:
+        def make(family: Family) -> ScanPlan:
+            from gramc.compiler.scan_schedule import scan_plan
+            from gramc.family.configure import configure
+
+            configured = configure(family, local, trunc, only)
+            return scan_plan(configured.weighted, replace(configured.hints, labels=None))
+
+        return self.kept("scan", make, local, trunc, only)
+
+    def scan_profile(self, local: bool, cut: Sides, holds: Sides) -> BlockPlan:
+        """Return the profile that gives bands for a hit that `holds` some ends of its window."""
+
+        def make(family: Family) -> BlockPlan:
+            from gramc.compiler.block_schedule import block_plan
+            from gramc.family.configure import configure
+            from gramc.family.profile import profile
+
+            flanked = not holds[0], not holds[1]
+            return block_plan(*profile(configure(family, local, False), local, cut, flanked))
+
+        return self.kept("bands", make, local, cut, holds)
+
+
+@dataclass(frozen=True)
+class _Given:
+    """A function that returns a model, and that can be pickled."""
+
+    family: Family
+
+    def __call__(self) -> Family:
+        return self.family
+
+
+def remembered(kind: str, make: Callable[[], Value], *key: object, alone: bool = True) -> Value:
+    """Return what `make` returns, from the cache if this code has made it for this key before.
+
+    Unless `alone`, it may wait for threads that make things too.
+    """
+    store, name = default_cache(), f"{kind}_{digest(_source_digest(), key)}"
+    if store.remembers(name) or not alone:
+        return store.remembered(name, make)
+    with _MAKING:
+        return store.remembered(name, make)
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parent.parent
+    sources = sorted(package.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,1 @@
+"""Finding a model's members in long sequences."""

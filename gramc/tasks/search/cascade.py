@@ -1,0 +1,135 @@
+"""The filters: ungapped seeds, local Forward, and envelopes.
+
+P-values mean what they do in Infernal, whose files give the statistics. Its scores include the
+cost of the residues around a hit, which ours leave out: hence the offsets.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramc.alphabet import Floats
+from gramc.compiler.chains import SEED_TILE, Chain, Seeds, find_seeds
+from gramc.compiler.semirings import MAX_PLUS, ODDS_32, ODDS_64
+from gramc.compiler.windows import Text, Windows
+from gramc.formats.hmmer import Statistic
+from gramc.tasks.search.chunks import Strands
+from gramc.tasks.search.queries import Query
+
+# Our windows are not Infernal's, so each stage gives way by some bits to keep all that it keeps.
+
+# Our windows are not Infernal's, so each stage gives way by some bits to keep all that it keeps.
+_UNGAPPED_SLACK, _FORWARD_SLACK, _ENVELOPE_SLACK = 0.3, 1.5, 1.5
+_PIECE, _PIECE_OVERLAP = 2048, 96  # No seed needs a longer diagonal than the overlap.
+_STRETCH, _MARGIN = 1.1, 8  # the residues that a seed's window has for each column, and besides
+_FORWARD_TILE = 32
+_SAME_BITS = 2
+
+
+def ungapped_offset(length: int, columns: int) -> float:
+    return float(forward_offset(length)) + math.log2(2 / (columns * (columns + 1)))
+
+
+def forward_offset(length: Any) -> Any:
+    return np.log2(4.5 * (length + 1) / (length + 3) ** 2) - 2 / math.log(2)
+
+
+def tail_score(statistic: Statistic, pvalue: float) -> float:
+    return statistic.location - math.log(pvalue) / statistic.slope
+
+
+def seed_windows(
+    queries: Sequence[Query], pvalues: Sequence[float], strands: Strands, views: Windows
+) -> list[Windows]:
+    """Return for each model the stretches that a hit with a good ungapped diagonal would cover."""
+
+    def floor(query: Query, pvalue: float) -> float:
+        own = query.summary
+        score = tail_score(own.statistics["MSV"], -math.log1p(-pvalue))
+        return score - ungapped_offset(own.profile_longest, own.info.columns) - _UNGAPPED_SLACK
+
+    def windows(query: Query, seeds: Seeds) -> Windows:
+        before = (seeds.columns + seeds.width) * _STRETCH + _MARGIN
+        after = (query.info.columns - seeds.columns) * _STRETCH + _MARGIN + SEED_TILE
+        points = Windows(seeds.positions, seeds.positions)
+        return strands.around(points, before.astype(np.int64), after.astype(np.int64)).merged()
+
+    chains = [(x.summary.ungapped, floor(x, p)) for x, p in zip(queries, pvalues, strict=True)]
+    found = find_seeds(chains, strands.text, views.cut(_PIECE, _PIECE_OVERLAP))
+    return list(map(windows, queries, found))
+
+
+def forward_filter(query: Query, pvalue: float, strands: Strands, windows: Windows) -> Windows:
+    """Keep the pieces of windows whose local alignments weigh enough."""
+    own = query.summary
+    span = int(own.info.columns * _STRETCH) + 2 * _MARGIN
+    pieces = windows.cut(2 * span + _FORWARD_TILE, span)
+    score = tail_score(own.statistics["FORWARD"], pvalue) - _FORWARD_SLACK
+    bits = forward_bits(query, strands.text, pieces) + _offsets(query, strands, pieces)
+    return pieces.take(bits >= score)
+
+
+def forward_bits(query: Query, text: Text, windows: Windows) -> Floats:
+    """Return the total of each window's local alignments. One beyond float32 is infinite."""
+    found = query.summary.local.spreads(ODDS_32, text, windows, tile=_FORWARD_TILE)
+    return np.asarray(found["bits"])
+
+
+def _offsets(query: Query, strands: Strands, windows: Windows) -> Floats:
+    """Scores count for more in the shorter windows at the ends of a sequence."""
+    views = strands.views.take(strands.view_of(windows.starts))
+    at_end = (windows.starts == views.starts) | (windows.ends == views.ends)
+    usual = np.where(at_end, query.reach, query.summary.profile_longest)
+    return np.asarray(forward_offset(np.minimum(views.lengths, usual)))
+
+
+def spreads(chain: Chain, text: Text, windows: Windows, **options: Any) -> NDArray[Any]:
+    """Sum over paths, or take the best where the sum is out of range, and so beyond doubt."""
+    found = chain.spreads(ODDS_64, text, windows, **options)
+    beyond = ~np.isfinite(found["bits"])
+    found[beyond] = chain.spreads(MAX_PLUS, text, windows.take(beyond), **options)
+    return found
+
+
+def envelopes(
+    query: Query,
+    chains: tuple[Chain, Chain],
+    score: float,
+    strands: Strands,
+    windows: Windows,
+    reach: int,
+    tail: float,
+) -> Windows:
+    """Find where hits lie, given a chain for each direction and the score that a hit needs.
+
+    Each window's best hit is taken out in turn, so that a strong one cannot hide its neighbours.
+    All but `tail` of the profile's paths start and end within an envelope.
+    """
+    found, text, columns = Windows.none(), strands.text, query.info.columns
+    options = {"near": columns // 2 + _MARGIN, "tail": tail}
+    windows = windows.merged().cut(4 * reach, reach)
+    while windows.size:
+        starts = spreads(chains[0], text, windows, **options)
+        passed = starts["bits"] + _offsets(query, strands, windows) >= score - _ENVELOPE_SLACK
+        windows, starts = windows.take(passed), starts[passed]
+        first, peak = windows.starts + starts["first"], windows.starts + starts["peak"]
+        ahead = Windows(first, np.minimum(peak + reach, windows.ends))
+        ends = spreads(chains[1], text, ahead, backwards=True, **options)
+        last = np.maximum(ahead.ends - ends["peak"], peak + 1)
+        # The best end may be that of a later copy, which is as good without the first half.
+        doubtful = np.flatnonzero(last - peak > _STRETCH * columns + _MARGIN)
+        while len(doubtful):
+            later = Windows(peak[doubtful] + columns // 2 + 1, ahead.ends[doubtful])
+            again = spreads(chains[0], text, later, **options)
+            moved = again["bits"] > ends["bits"][doubtful] - _SAME_BITS
+            moved &= later.starts + again["peak"] < last[doubtful]
+            doubtful, origins, again = doubtful[moved], later.starts[moved], again[moved]
+            first[doubtful], peak[doubtful] = origins + again["first"], origins + again["peak"]
+            doubtful = doubtful[last[doubtful] - peak[doubtful] > _STRETCH * columns + _MARGIN]
+        found = found.beside(Windows(first, np.maximum(ahead.ends - ends["first"], last)))
+        rest = Windows(windows.starts, peak).beside(Windows(last, windows.ends))
+        windows = rest.take(rest.lengths > min(columns // 4, 30))
+    return found.take(found.outermost())

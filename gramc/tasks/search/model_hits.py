@@ -1,0 +1,120 @@
+"""A model's hits in the windows that have passed Forward: envelopes, scores and alignments."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from gramc.compiler.banded import Worker
+from gramc.compiler.chains import Chain
+from gramc.compiler.windows import Windows
+from gramc.formats.family import Family
+from gramc.formats.hits import KINDS, MATCHED, TRUNCATIONS, Path, Truncation
+from gramc.tasks.align import Aligner, AlignOptions
+from gramc.tasks.search import cascade
+from gramc.tasks.search.found import Aligned, Candidates, Passed, Task, split_paths
+from gramc.tasks.search.judge import Judge
+from gramc.tasks.search.passes import ANYWHERE, PASSES, Pass, at_ends
+from gramc.tasks.search.queries import Query
+from gramc.tasks.search.rivals import free_parts, winners
+
+_ENVELOPE_TAIL = 0.1
+_PIECES = 40  # With no envelopes, windows are this many hits long, so that few are scanned twice.
+_RESCANS = 4
+_ALIGNMENT_TAU = 5e-6
+_CHEAP_ALIGNMENT = 2e7  # columns times the square of the longest hit
+
+
+@lru_cache(maxsize=64)
+def _whole_chains(query: Query) -> tuple[Chain, Chain]:
+    def make(family: Family) -> tuple[Chain, Chain]:
+        from gramc.family.filters import whole_paths
+        from gramc.tasks.search.summaries import filter_profile
+
+        paths = whole_paths(filter_profile(family))
+        return paths.chain(), paths.reversed().chain()
+
+    return query.plans.kept("envelopes", make)
+
+
+@lru_cache(maxsize=16)
+def _aligner(query: Query, local: bool, kind: Pass) -> Aligner:
+    return Aligner(query.plans.alignment(local, kind.truncated, kind.only))
+
+
+def model_hits(task: Task, windows: Windows) -> tuple[Candidates, list[Aligned]]:
+    query, strands, options, judge = task.query, task.strands, task.criteria.options, Judge(task)
+    slack, reach = query.reach - query.info.columns, query.reach
+    wider = strands.around(windows, slack, slack)
+    if task.pvalues.envelope:
+        score = cascade.tail_score(query.summary.statistics["WHOLE"], task.pvalues.envelope)
+        chains = _whole_chains(query)
+        own = cascade.envelopes(query, chains, score, strands, wider, reach, _ENVELOPE_TAIL)
+        task.tell(Passed.ENVELOPES, own := strands.around(own, 1, 1))
+        found = judge.scored(own)
+        found = found.beside(judge.scored(_extensions(task, found), filtered=False))
+    else:
+        found = judge.scanned(wider.merged().cut(_PIECES * reach, reach))
+    if options.uses_profile and options.truncated == "ends":
+        for kind, own in at_ends(strands, windows, reach):
+            found = found.beside(judge.scored(own, kind))
+    elif options.uses_profile and options.truncated == "anywhere":
+        found = found.beside(judge.scored(wider.merged().cut(2 * reach, reach), ANYWHERE))
+    found = task.owned(_settled(task, judge, found))
+    return found, _aligned(task, found)
+
+
+def _extensions(task: Task, found: Candidates) -> Windows:
+    """Return wider windows where an envelope may have cut a hit short."""
+    spans, windows, more = found.spans, found.windows, task.query.info.columns // 4 + 16
+    at_start, at_end = spans.starts == windows.starts, spans.ends == windows.ends
+    wider = task.strands.around(windows, at_start * more, at_end * more)
+    return wider.take(wider.lengths > windows.lengths)
+
+
+def _settled(task: Task, judge: Judge, found: Candidates) -> Candidates:
+    """Drop the hits that overlap better ones, and look again at what those leave of them."""
+    for attempt in range(_RESCANS + 1):
+        if (won := winners(found.spans, found.bits)).all():
+            break
+        losers, found = found.take(~won), found.take(won)
+        parts, owners = free_parts(losers.windows, found.spans)
+        own = losers.spans.take(owners)
+        parts = parts.take(2 * parts.within(own).lengths >= own.lengths)
+        if attempt < _RESCANS and parts.size:
+            again = judge.scored if task.pvalues.envelope else judge.scanned
+            found = found.beside(again(parts.take(parts.outermost())))
+    return found
+
+
+def _aligned(task: Task, found: Candidates) -> list[Aligned]:
+    query, options, text = task.query, task.criteria.options, task.strands.text
+    by_cyk = options.align_by_cyk or not options.uses_profile
+    results: dict[int, Aligned] = {}
+    for kind in PASSES:
+        if not (numbers := np.flatnonzero(found.passes == kind.number).tolist()):
+            continue
+        chosen = AlignOptions(
+            local=options.local,
+            trunc=kind.truncated,
+            method="cyk" if by_cyk else "optacc",
+            banded=options.uses_profile or query.info.columns * query.reach**2 > _CHEAP_ALIGNMENT,
+            tau=_ALIGNMENT_TAU,
+            confidence=not by_cyk,
+            check_strand=False,
+        )
+        batch, own = found.spans.take(np.array(numbers)).batch(text), iter(numbers)
+        for part in _aligner(query, options.local, kind).align_here(
+            batch, chosen, Worker(text.stop)
+        ):
+            paths = split_paths(part.batch, part.labels, part.confidence)
+            for path, mode in zip(paths, part.modes.tolist(), strict=True):
+                results[next(own)] = Aligned(path, _truncation(query, kind, mode, path))
+    return [results[number] for number in range(found.spans.size)]
+
+
+def _truncation(query: Query, kind: Pass, mode: int, path: Path) -> Truncation:
+    """A whole subtree that fills a sequence's end is cut off from the rest of the model too."""
+    if any(kind.holds) and len(columns := path.labels[path.labels % KINDS == MATCHED] // KINDS):
+        mode |= 2 * (kind.holds[0] and columns[0] > 1)
+        mode |= kind.holds[1] and columns[-1] < query.info.columns
+    return TRUNCATIONS[mode]

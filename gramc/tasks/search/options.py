@@ -1,0 +1,107 @@
+"""What a search can be asked, and the filter thresholds that follow from it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gramc.alphabet import Floats, Integers
+from gramc.errors import InputError, option
+
+Filters = Literal["default", "rfam", "mid", "nohmm", "max"]
+
+
+class Thresholds(NamedTuple):
+    """The P-value that each stage lets through, as Infernal's flags mean it. None is off."""
+
+    ungapped: float | None
+    forward: float | None
+    envelope: float | None
+    model: float | None
+
+
+# Infernal's, for search spaces from these many megabases on.
+_SPACES = (2, 20, 200, 2_000, 20_000)
+_BY_SPACE = [
+    Thresholds(ungapped, forward, forward, 1e-4)
+    for ungapped, forward in zip(
+        (0.35, 0.35, 0.35, 0.15, 0.15, 0.06), (0.02, 0.005, 0.003, 8e-4, 2e-4, 2e-4), strict=True
+    )
+]
+_PRESETS = {
+    "default": None,
+    "rfam": _BY_SPACE[-1],
+    "mid": Thresholds(None, 0.02, 0.02, 1e-4),
+    "nohmm": Thresholds(None, None, None, 1e-4),
+    "max": Thresholds(None, None, None, None),
+}
+_PROFILE_ONLY = Thresholds(0.02, 1e-5, 1e-5, None)
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """The defaults are cmsearch's. Scores are in bits, and search spaces in megabases.
+
+    A score threshold takes the place of the E-value beside it, and a `cutoff` that of all four.
+    Each of `ungapped`, `forward`, `envelope` and `model` overrides one filter's P-value; 1 is off.
+    """
+
+    local: bool = True
+    algebra: Literal["inside", "cyk"] = "inside"
+    evalue: float = 10.0
+    score: float | None = None
+    include_evalue: float | None = None  # 0.01, or with `score` alone all that reach zero bits
+    include_score: float | None = None
+    cutoff: Literal["GA", "TC", "NC"] | None = None
+    space: float | None = None
+    strand: Literal["both", "+", "-"] = "both"
+    truncated: Literal["ends", "never", "anywhere"] = "ends"
+    null3: bool = True
+    profile_only: bool | None = None  # by default, for models with no pairs
+    align_by_cyk: bool = False
+    filters: Filters = "default"
+    filter_space: float | None = None  # takes the place of `space` in choosing default filters
+    ungapped: float | None = None
+    forward: float | None = None
+    envelope: float | None = None
+    model: float | None = None
+
+    def __post_init__(self) -> None:
+        option("filters", self.filters, _PRESETS)
+        for name, choices in (
+            ("algebra", ["inside", "cyk"]),
+            ("strand", ["both", "+", "-"]),
+            ("truncated", ["ends", "never", "anywhere"]),
+            ("cutoff", ["GA", "TC", "NC"]),
+        ):
+            if getattr(self, name) is not None or name != "cutoff":
+                option(name, getattr(self, name), dict.fromkeys(choices))
+        for name in ("evalue", "include_evalue", "space", "filter_space", *Thresholds._fields):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be a number above 0, not {value}")
+        for name in ("score", "include_score"):
+            if (value := getattr(self, name)) is not None and not math.isfinite(value):
+                raise InputError(f"{name} must be a number, not {value}")
+        if self.profile_only and not (self.local and self.uses_profile):
+            raise InputError("a search with the profile alone is local, and needs its filters")
+
+    @property
+    def strands(self) -> int:
+        return 2 if self.strand == "both" else 1
+
+    @property
+    def uses_profile(self) -> bool:
+        return self.filters not in ("nohmm", "max")
+
+    def tiers(self, spaces: Floats) -> Integers:
+        """Number search spaces, in residues, so that equal numbers get equal filters."""
+        if self.filter_space or self.filters != "default":
+            spaces = np.full(len(spaces), (self.filter_space or 0) * 1e6)
+        return np.searchsorted(_SPACES, spaces / 1e6, "right")
+
+    def thresholds(self, tier: int, profile_only: bool) -> Thresholds:
+        usual = _PROFILE_ONLY if profile_only else _PRESETS[self.filters] or _BY_SPACE[tier]
+        given = (getattr(self, name) for name in Thresholds._fields)
+        own = [x if y is None else y if y < 1 else None for x, y in zip(usual, given, strict=True)]
+        return Thresholds(*own) if self.uses_profile else usual._replace(model=own[-1])

@@ -1,0 +1,72 @@
+"""A model's own scores on windows: within limits on lengths, or within a profile's bands."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gramc.alphabet import RNA, Floats
+from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Task, Worker
+from gramc.compiler.scanner import SPAN, Bias, Scanner
+from gramc.compiler.semirings import CYK, INSIDE, Semiring
+from gramc.compiler.windows import Text, Windows
+from gramc.family.bands import completed
+from gramc.tasks.plans import missing_sides
+from gramc.tasks.search.passes import WHOLE, Pass
+from gramc.tasks.search.queries import Query
+
+_PROFILE_BYTES = 12_000_000
+
+
+@lru_cache(maxsize=32)
+def _scanner(query: Query, local: bool, kind: Pass) -> Scanner:
+    return Scanner(query.plans.scan(local, kind.truncated, kind.only))
+
+
+@lru_cache(maxsize=32)
+def _profile(query: Query, local: bool, kind: Pass) -> Banded:
+    cut = missing_sides(kind.truncated, kind.only)
+    return Banded(query.plans.scan_profile(local, cut, kind.holds))
+
+
+class Scorer(NamedTuple):
+    query: Query
+    local: bool
+    algebra: str
+    null3: bool
+    text: Text
+
+    @property
+    def semirings(self) -> tuple[Semiring, ...]:
+        # With no local ends to take its place, a part can matter although float32 has lost it.
+        return CYK if self.algebra == "cyk" else INSIDE if self.local else INSIDE[1:]
+
+    @property
+    def longest(self) -> int:
+        """Where the profile points to a hit, it may be longer than is expected."""
+        return 2 * self.query.reach
+
+    def spans(
+        self, windows: Windows, thresholds: Floats, kind: Pass = WHOLE, **options: Any
+    ) -> NDArray[Any]:
+        """Return what `Scanner.spans` does."""
+        if not windows.size:
+            return np.zeros(0, SPAN)
+        own = self.query.summary
+        bias = Bias(own.bias_odds, RNA.shares, own.background) if self.null3 else None
+        options = {"longest": self.query.reach, "bias": bias, "holds": kind.holds, **options}
+        scanner = _scanner(self.query, self.local, kind)
+        return scanner.spans(self.semirings, self.text, windows, thresholds, **options)
+
+    def banded_spans(
+        self, windows: Windows, thresholds: Floats, kind: Pass, tau: float
+    ) -> NDArray[Any]:
+        """Find only the hit that the model's own profile expects, but for a share `tau`."""
+        if not windows.size:
+            return np.zeros(0, SPAN)
+        profile, batch = _profile(self.query, self.local, kind), windows.batch(self.text)
+        job = Job(batch, profile.plan, Worker(self.text.stop), _PROFILE_BYTES, _PROFILE_BYTES << 6)
+        profile.run(Task.BANDS, SINGLE.sums + DOUBLE.sums, job, np.arange(len(batch)), tau=tau)
+        bands = completed(job.bands, batch.lengths, kind.holds)
+        return self.spans(windows, thresholds, kind, bands=bands, longest=self.longest)

@@ -1,0 +1,105 @@
+"""Preparing a model for searches: its filter profile, and that profile's statistics."""
+
+import math
+
+import numpy as np
+
+from gramc.alphabet import Floats
+from gramc.compiler.chains import Chain
+from gramc.compiler.semirings import MAX_PLUS
+from gramc.compiler.windows import Text, Windows
+from gramc.errors import InputError
+from gramc.family import cm2adp, filters
+from gramc.family.consensus import MAX_COLUMNS
+from gramc.formats.family import Family
+from gramc.formats.hits import ModelInfo
+from gramc.formats.hmmer import Profile, Statistic, parse_profile
+from gramc.tasks.plans import Plans
+from gramc.tasks.search.cascade import forward_offset, spreads, ungapped_offset
+from gramc.tasks.search.queries import Summary
+
+_SAMPLES = 1024
+_TAIL = 0.04  # of the Forward scores, which is where they fall off exponentially
+_MOST_SAMPLED_CELLS = 1e9
+
+
+def summarise(family: Family) -> Summary:
+    notes, columns = family.annotation, len(family.consensus)
+    if not columns:
+        raise InputError(f"{notes.name} has no columns to search with")
+    profile = filter_profile(family)
+    statistics = dict(profile.statistics)
+    if "EFP7GF" in notes.calibration:
+        statistics["WHOLE"] = Statistic(*notes.calibration["EFP7GF"])
+    if not statistics.keys() >= {"MSV", "FORWARD", "WHOLE"}:
+        statistics = filter_statistics(profile) | statistics
+    summary = Summary(
+        ModelInfo(notes.name, notes.accession, notes.description, columns, 0),
+        "<" in family.consensus,
+        family.prototype == cm2adp.PROTOTYPE,
+        longest_hit(family),
+        profile.longest,
+        notes.cutoffs,
+        notes.calibration,
+        notes.settings.get("N3OMEGA", 2**-16),
+        family.background,
+        statistics,
+        filters.ungapped(profile),
+        filters.local_paths(profile).chain(),
+    )
+    _check(summary)
+    return summary
+
+
+def longest_hit(family: Family) -> int:
+    stated = family.annotation.settings.get("W")
+    return Plans.of(family).scan(local=True).longest if stated is None else int(stated)
+
+
+def filter_profile(family: Family) -> Profile:
+    notes = family.annotation
+    if not notes.filter_profile:
+        return filters.own_profile(family, longest_hit(family) * 5 // 4)
+    profile = parse_profile(notes.filter_profile, notes.name)
+    if len(profile.match) != len(family.consensus):
+        raise InputError("its filter profile does not have the model's columns").at(notes.name)
+    return profile
+
+
+def filter_statistics(profile: Profile) -> dict[str, Statistic]:
+    """Fit each filter's location on random sequences. The slope is HMMER's estimate."""
+    columns = len(profile.match)
+    information = np.sum(profile.match * np.log2(np.maximum(profile.match, 1e-30) * 4))
+    slope = math.log(2) + 1.44 / max(float(information), 10)
+
+    def sample(chain: Chain, length: int, best: bool = False) -> Floats:
+        count = int(np.clip(_MOST_SAMPLED_CELLS / (length * columns), 64, _SAMPLES))
+        codes = np.random.default_rng(181).integers(4, size=count * length, dtype=np.uint8)
+        text, starts = Text(codes, np.zeros(1, np.int32)), np.arange(count) * length
+        windows = Windows(starts, starts + length)
+        if best:
+            return np.asarray(chain.spreads(MAX_PLUS, text, windows, tile=length + 1)["bits"])
+        return np.asarray(spreads(chain, text, windows)["bits"] + forward_offset(length))
+
+    def exponential(bits: Floats) -> Statistic:
+        return Statistic(float(np.quantile(bits, 1 - _TAIL)) + math.log(_TAIL) / slope, slope)
+
+    best = sample(filters.ungapped(profile), 200, best=True) + ungapped_offset(200, columns)
+    return {
+        "MSV": Statistic(-math.log(np.mean(np.exp(-slope * best))) / slope, slope),
+        "FORWARD": exponential(sample(filters.local_paths(profile).chain(), 100)),
+        "WHOLE": exponential(sample(filters.whole_paths(profile).chain(), max(100, 2 * columns))),
+    }
+
+
+def _check(summary: Summary) -> None:
+    fits = [line for tag, line in summary.calibration.items() if tag.startswith("ECM")]
+    faults = {
+        "W": not 0 < summary.longest <= 5 * MAX_COLUMNS,
+        "MAXL": summary.profile_longest > 10 * MAX_COLUMNS,
+        "N3OMEGA": not 0 <= summary.bias_odds <= 1,
+        "EFP7GF": not summary.statistics["WHOLE"].slope > 0,
+        "calibration": any(len(x) != 6 or min(x[0], x[3], x[4]) <= 0 for x in fits),
+    }
+    for name in filter(faults.__getitem__, faults):
+        raise InputError(f"its {name} is out of range").at(summary.info.name)
