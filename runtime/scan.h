@@ -175,7 +175,7 @@ static void scan_strip(scanner *x, int number)
             run_kernel(x, k, wanted);
         else if (plan->steps[k].action == SPLIT)
             run_split(x, k, number, wanted);
-        else if (!(x->job->holds_end && number))
+        else if (!(x->job->holds_end && number) && x->job->modes >> plan->details[k].mode & 1)
             run_entry(x, plan->steps + k);
     }
     note_spans(x, last, values_of(x, plan->columns), x->extents[plan->columns]);

@@ -46,6 +46,7 @@ typedef struct {
 typedef struct {
     int32_t inputs, outputs, carries;
     int32_t starts[2], ends[2]; // The gaps in whose bands its spans start, and end.
+    int32_t mode;               // For an entry, which of the axiom's rules leads to it.
 } gramc_scan_step;
 
 // Runs have the first columns, and never change.
@@ -73,6 +74,7 @@ typedef struct {
     int32_t longest;
     const int32_t *bands;           // If not null, each gap's first and last position.
     int32_t holds_start, holds_end; // Whether spans must reach these ends of their window.
+    uint32_t modes;                 // A bit for each of the axiom's rules that they may use.
     const double *thresholds;
     // Spans lose bits for their composition, with these odds: by code, each residue's share in it.
     double bias_odds;

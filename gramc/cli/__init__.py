@@ -2,13 +2,15 @@
 
 import gc
 import io
+import os
 import signal
 import sys
+import threading
 
 import click
 
 import gramc
-from gramc.cli import align, models, search, sequences
+from gramc.cli import align, compat, models, search, sequences
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -21,7 +23,13 @@ def cli() -> None:
     """
 
 
-for command in (*models.COMMANDS, *sequences.COMMANDS, align.align, *search.COMMANDS):
+for command in (
+    *models.COMMANDS,
+    *sequences.COMMANDS,
+    align.align,
+    *search.COMMANDS,
+    *compat.COMMANDS,
+):
     cli.add_command(command)
 
 
@@ -32,6 +40,12 @@ def run() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         cli(prog_name="gramc")
+    except SystemExit as leaving:
+        # Output has been dealt with by now. A worker may be in Python, where it cannot be stopped.
+        if isinstance(leaving.code, int) and leaving.code and threading.active_count() > 1:
+            sys.stderr.flush()
+            os._exit(leaving.code)
+        raise
     except gramc.GramcError as error:
         sys.exit(f"gramc: {error}")
     except MemoryError:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,8 +46,13 @@ class ScanPlan:
 
 
 def scan_plan(weighted: WeightedGrammar, hints: Hints) -> ScanPlan:
-    """The axiom, and the nonterminals noted as its entries, take their best rule."""
+    """`hints` must give a start. The axiom and its entries take their best rule."""
     return _Scheduler(Lowered(weighted, hints)).plan
+
+
+class _Entry(NamedTuple):
+    mode: int
+    bits: float
 
 
 class _Scheduler:
@@ -60,7 +65,8 @@ class _Scheduler:
         distinct = list(dict.fromkeys(runs.values()))
         self.live = {part: distinct.index(bits) for part, bits in runs.items()}
         self.columns = Pool(True, len(distinct))
-        self.entries, passed = self._entries()
+        grammar = lowered.weighted.grammar
+        self.entries, passed = self._entries(grammar.numbers[grammar.axiom].start)
         self.order, self.shapes = ParameterOrder(), dict[Shape, int]()
         self.steps: list[Step] = []
         self.details: list[tuple[int, ...]] = []
@@ -105,19 +111,22 @@ class _Scheduler:
             int(plain.limits(_LONGEST, _UNLIMITED)[self.circuit.root.child, 1]),
         )
 
-    def _entries(self) -> tuple[dict[int, float], set[int]]:
-        """Return the bits with which the root reads each entry, and the sums on the way there."""
-        entries: dict[int, float] = {}
-        pending, passed = [(root := self.circuit.root.child, self.gauged.offset)], set()
-        for node, bits in pending:
-            if self.circuit.nodes[node].kind == Kind.SUM and (
-                node == root or self.circuit.notes[node].entry
-            ):
+    def _entries(self, first_rule: int) -> tuple[dict[int, list[_Entry]], set[int]]:
+        """Return the ways in which the root reads each entry, and the sums on those ways."""
+        nodes, root = self.circuit.nodes, self.circuit.root.child
+        pending = [
+            (edge.child, _Entry(edge.before[0] - first_rule, self.gauged.offset + bits))
+            for edge, bits in zip(nodes[root].edges, self.gauged.edges[root], strict=True)
+        ]
+        entries: dict[int, list[_Entry]] = {}
+        passed = {root}
+        for node, (mode, bits) in pending:
+            if nodes[node].kind == Kind.SUM and self.circuit.notes[node].entry:
                 passed.add(node)
                 edges = zip(self.flow.children[node], self.gauged.edges[node], strict=True)
-                pending += [(child, bits + more) for child, more in edges]
+                pending += [(child, _Entry(mode, bits + more)) for child, more in edges]
             elif node != EMPTY:
-                entries[node] = max(bits, entries.get(node, bits))
+                entries.setdefault(node, []).append(_Entry(mode, bits))
         return entries, passed
 
     def _inputs(self, group: list[int]) -> set[int]:
@@ -143,17 +152,19 @@ class _Scheduler:
         self.slots += slots + [self.live[node] for node in outputs]
         self.carries += carries
         for node in outputs:
-            if node in self.entries:
+            for mode, bits in self.entries.get(node, ()):
                 step = Step(_ENTRY, 0, node, len(self.slots), len(self.entry_bits), 0, 0, 0, 0)
-                self._add(step, [node], [node], 1, 0, 0)
+                self._add(step, [node], [node], 1, 0, 0, mode=mode)
                 self.slots.append(self.live[node])
-                self.entry_bits.append(self.entries[node])
+                self.entry_bits.append(bits)
             self._release(node)
 
-    def _add(self, step: Step, parts: list[int], nodes: list[int], *counts: int) -> None:
+    def _add(
+        self, step: Step, parts: list[int], nodes: list[int], *counts: int, mode: int = 0
+    ) -> None:
         lefts, rights = zip(*(self.circuit.notes[part][:2] for part in parts), strict=True)
         self.steps.append(step)
-        self.details.append((*counts, min(lefts), max(lefts), min(rights), max(rights)))
+        self.details.append((*counts, min(lefts), max(lefts), min(rights), max(rights), mode))
         self.nodes.append(nodes)
 
     def _release(self, node: int) -> None:

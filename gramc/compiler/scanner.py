@@ -49,11 +49,12 @@ class Scanner:
         bias: Bias | None = None,
         bands: NDArray[np.int32] | None = None,
         holds: tuple[bool, bool] = (False, False),
+        modes: Sequence[int] = range(32),
     ) -> NDArray[Any]:
         """Return each window's best span, the best that does not overlap it, and so on.
 
-        Spans reach their window's threshold, and the ends of it that `holds` names. `bands` are
-        positions in the window by [window, gap, first or last].
+        Spans reach their window's threshold, and the ends of it that `holds` names, by one of the
+        axiom's rules in `modes`. `bands` are by [window, gap, first or last position in it].
         """
         order = np.argsort(-windows.lengths, kind="stable")
         fields: dict[str, Any] = {
@@ -61,6 +62,7 @@ class Scanner:
             "longest": longest,
             "holds_start": holds[0],
             "holds_end": holds[1],
+            "modes": sum(1 << mode for mode in modes),
             "thresholds": np.asarray(thresholds, float),
             "unsure": np.zeros(windows.size, bool),
         }

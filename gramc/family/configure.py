@@ -7,9 +7,9 @@ from gramc.compiler.hints import Hints, Note
 from gramc.family import cm2adp
 from gramc.family.ends_infernal import InfernalEnds
 from gramc.family.ends_intervals import IntervalEnds
-from gramc.family.rules import START, Base, Cut, Option, Rules
+from gramc.family.rules import START, Base, Option, Rules
 from gramc.formats.family import Family
-from gramc.formats.hits import TRUNCATIONS
+from gramc.formats.hits import TRUNCATIONS, Cut
 
 
 @dataclass(frozen=True)

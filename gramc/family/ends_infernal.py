@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from gramc.adp import Call, Nonterminal
 from gramc.compiler.hints import Note
-from gramc.family.rules import NIL, Base, Cut, Item, Option, Rules, fragment_chance, variant
+from gramc.family.rules import NIL, Base, Item, Option, Rules, fragment_chance, variant
+from gramc.formats.hits import Cut
 
 _MODES = "JLRT"
 _ENTERED = ("pair", "mat", "matR", "bif")

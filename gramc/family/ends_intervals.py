@@ -12,8 +12,8 @@ from gramc.adp import Nonterminal
 from gramc.compiler.hints import Note
 from gramc.family import consensus
 from gramc.family.labels import label
-from gramc.family.rules import Base, Cut, Item, Option, Rules, fragment_chance, merged, variant
-from gramc.formats.hits import KINDS, MATCHED
+from gramc.family.rules import Base, Item, Option, Rules, fragment_chance, merged, variant
+from gramc.formats.hits import KINDS, MATCHED, Cut
 
 _WHOLE, _PREFIX, _SUFFIX, _BOTH, _ENTRY = range(5)  # layers
 

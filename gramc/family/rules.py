@@ -15,13 +15,10 @@ from gramc.errors import InputError
 from gramc.family.labels import column_labels, label
 from gramc.family.signature import COLUMNS
 from gramc.formats.family import Family
-from gramc.formats.hits import LOCAL_END
+from gramc.formats.hits import LOCAL_END, Cut
 
 Item = Nonterminal | int
 """A nonterminal, or the label of a residue."""
-
-Cut = Literal["5'", "3'"]
-"""The one end of a model that a query may lack."""
 
 START = Nonterminal("Start")
 NIL = Nonterminal("Nil")  # Before a lone residue, it makes that an emission on the right.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gramc.alphabet import RNA, Bytes
 
 Truncation = Literal["no", "5'", "3'", "5'&3'", "-"]
+Cut = Literal["5'", "3'"]
 TRUNCATIONS: tuple[Truncation, ...] = ("no", "3'", "5'", "5'&3'")
 """Which ends are missing under each of a truncated model's four start rules."""
 

@@ -19,8 +19,8 @@ from gramc.compiler.cache import default_cache, digest
 if TYPE_CHECKING:
     from gramc.compiler.block_schedule import BlockPlan
     from gramc.compiler.scan_schedule import ScanPlan
-    from gramc.family.rules import Cut
     from gramc.formats.family import Family
+    from gramc.formats.hits import Cut
 
 Value = TypeVar("Value")
 Sides = tuple[bool, bool]  # for the 5' end, and the 3' end

@@ -22,7 +22,8 @@ from gramc.tasks.search.queries import Query
 # Our windows are not Infernal's, so each stage gives way by some bits to keep all that it keeps.
 
 # Our windows are not Infernal's, so each stage gives way by some bits to keep all that it keeps.
-_UNGAPPED_SLACK, _FORWARD_SLACK, _ENVELOPE_SLACK = 0.3, 1.5, 1.5
+_UNGAPPED_SLACK, _SLACK, _STRICT_SLACK, _LEAST_SLACK = 0.3, 2.5, 1.5, 0.5
+_STRICT = 2e-4  # Such P-values are chosen for speed.
 _PIECE, _PIECE_OVERLAP = 2048, 96  # No seed needs a longer diagonal than the overlap.
 _STRETCH, _MARGIN = 1.1, 8  # the residues that a seed's window has for each column, and besides
 _FORWARD_TILE = 32
@@ -37,7 +38,14 @@ def forward_offset(length: Any) -> Any:
     return np.log2(4.5 * (length + 1) / (length + 3) ** 2) - 2 / math.log(2)
 
 
-def tail_score(statistic: Statistic, pvalue: float) -> float:
+def passing_score(query: Query, stage: str, pvalue: float) -> float:
+    """A large model gives way less: its junk costs more, and its hits stand out more."""
+    slack = np.interp(math.log(query.info.columns), np.log([150, 1000]), [_SLACK, _LEAST_SLACK])
+    most = _STRICT_SLACK if pvalue <= _STRICT else _SLACK
+    return _tail_score(query.summary.statistics[stage], pvalue) - min(float(slack), most)
+
+
+def _tail_score(statistic: Statistic, pvalue: float) -> float:
     return statistic.location - math.log(pvalue) / statistic.slope
 
 
@@ -48,7 +56,7 @@ def seed_windows(
 
     def floor(query: Query, pvalue: float) -> float:
         own = query.summary
-        score = tail_score(own.statistics["MSV"], -math.log1p(-pvalue))
+        score = _tail_score(own.statistics["MSV"], -math.log1p(-pvalue))
         return score - ungapped_offset(own.profile_longest, own.info.columns) - _UNGAPPED_SLACK
 
     def windows(query: Query, seeds: Seeds) -> Windows:
@@ -67,7 +75,7 @@ def forward_filter(query: Query, pvalue: float, strands: Strands, windows: Windo
     own = query.summary
     span = int(own.info.columns * _STRETCH) + 2 * _MARGIN
     pieces = windows.cut(2 * span + _FORWARD_TILE, span)
-    score = tail_score(own.statistics["FORWARD"], pvalue) - _FORWARD_SLACK
+    score = passing_score(query, "FORWARD", pvalue)
     bits = forward_bits(query, strands.text, pieces) + _offsets(query, strands, pieces)
     return pieces.take(bits >= score)
 
@@ -113,7 +121,7 @@ def envelopes(
     windows = windows.merged().cut(4 * reach, reach)
     while windows.size:
         starts = spreads(chains[0], text, windows, **options)
-        passed = starts["bits"] + _offsets(query, strands, windows) >= score - _ENVELOPE_SLACK
+        passed = starts["bits"] + _offsets(query, strands, windows) >= score
         windows, starts = windows.take(passed), starts[passed]
         first, peak = windows.starts + starts["first"], windows.starts + starts["peak"]
         ahead = Windows(first, np.minimum(peak + reach, windows.ends))

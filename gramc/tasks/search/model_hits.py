@@ -1,8 +1,9 @@
 """A model's hits in the windows that have passed Forward: envelopes, scores and alignments."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramc.compiler.banded import Worker
 from gramc.compiler.chains import Chain
@@ -10,14 +11,15 @@ from gramc.compiler.windows import Windows
 from gramc.formats.family import Family
 from gramc.formats.hits import KINDS, MATCHED, TRUNCATIONS, Path, Truncation
 from gramc.tasks.align import Aligner, AlignOptions
+from gramc.tasks.plans import missing_sides
 from gramc.tasks.search import cascade
 from gramc.tasks.search.found import Aligned, Candidates, Passed, Task, split_paths
 from gramc.tasks.search.judge import Judge
-from gramc.tasks.search.passes import ANYWHERE, PASSES, Pass, at_ends
+from gramc.tasks.search.passes import ANYWHERE, PASSES, SHORT, Pass, at_ends
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.rivals import free_parts, winners
 
-_ENVELOPE_TAIL = 0.1
+_ENVELOPE_TAIL, _ENVELOPE_MARGIN = 0.1, 4
 _PIECES = 40  # With no envelopes, windows are this many hits long, so that few are scanned twice.
 _RESCANS = 4
 _ALIGNMENT_TAU = 5e-6
@@ -46,21 +48,36 @@ def model_hits(task: Task, windows: Windows) -> tuple[Candidates, list[Aligned]]
     slack, reach = query.reach - query.info.columns, query.reach
     wider = strands.around(windows, slack, slack)
     if task.pvalues.envelope:
-        score = cascade.tail_score(query.summary.statistics["WHOLE"], task.pvalues.envelope)
+        score = cascade.passing_score(query, "WHOLE", task.pvalues.envelope)
         chains = _whole_chains(query)
         own = cascade.envelopes(query, chains, score, strands, wider, reach, _ENVELOPE_TAIL)
-        task.tell(Passed.ENVELOPES, own := strands.around(own, 1, 1))
+        task.tell(Passed.ENVELOPES, own := strands.around(own, _ENVELOPE_MARGIN, _ENVELOPE_MARGIN))
         found = judge.scored(own)
         found = found.beside(judge.scored(_extensions(task, found), filtered=False))
     else:
         found = judge.scanned(wider.merged().cut(_PIECES * reach, reach))
     if options.uses_profile and options.truncated == "ends":
-        for kind, own in at_ends(strands, windows, reach):
-            found = found.beside(judge.scored(own, kind))
+        found = found.beside(_truncated(task, judge, windows))
     elif options.uses_profile and options.truncated == "anywhere":
         found = found.beside(judge.scored(wider.merged().cut(2 * reach, reach), ANYWHERE))
     found = task.owned(_settled(task, judge, found))
     return found, _aligned(task, found)
+
+
+def _truncated(task: Task, judge: Judge, windows: Windows) -> Candidates:
+    strands, found = task.strands, Candidates.none()
+    for kind, own in at_ends(strands, windows, task.query.reach):
+        found = found.beside(judge.scored(own, kind))
+    if not found.spans.size:
+        return found
+    views = strands.view_of(found.spans.starts)
+    is_whole = (found.windows.lengths == strands.views.lengths[views]) & strands.has_end[views]
+    is_whole &= strands.has_start[views] & winners(found.spans, found.bits)
+    more = [
+        judge.scored(found.windows.take(is_whole & (found.passes == kind.number)), lower)
+        for kind, lower in SHORT.items()
+    ]
+    return reduce(Candidates.beside, more, found)
 
 
 def _extensions(task: Task, found: Candidates) -> Windows:
@@ -90,6 +107,8 @@ def _aligned(task: Task, found: Candidates) -> list[Aligned]:
     query, options, text = task.query, task.criteria.options, task.strands.text
     by_cyk = options.align_by_cyk or not options.uses_profile
     results: dict[int, Aligned] = {}
+    views = task.strands.views.take(task.strands.view_of(found.spans.starts))
+    reaches = np.stack([found.spans.starts == views.starts, found.spans.ends == views.ends], axis=1)
     for kind in PASSES:
         if not (numbers := np.flatnonzero(found.passes == kind.number).tolist()):
             continue
@@ -108,13 +127,18 @@ def _aligned(task: Task, found: Candidates) -> list[Aligned]:
         ):
             paths = split_paths(part.batch, part.labels, part.confidence)
             for path, mode in zip(paths, part.modes.tolist(), strict=True):
-                results[next(own)] = Aligned(path, _truncation(query, kind, mode, path))
+                number = next(own)
+                results[number] = Aligned(
+                    path, _truncation(query, reaches[number] | (kind == ANYWHERE), kind, mode, path)
+                )
     return [results[number] for number in range(found.spans.size)]
 
 
-def _truncation(query: Query, kind: Pass, mode: int, path: Path) -> Truncation:
-    """A whole subtree that fills a sequence's end is cut off from the rest of the model too."""
-    if any(kind.holds) and len(columns := path.labels[path.labels % KINDS == MATCHED] // KINDS):
-        mode |= 2 * (kind.holds[0] and columns[0] > 1)
-        mode |= kind.holds[1] and columns[-1] < query.info.columns
+def _truncation(
+    query: Query, reaches: NDArray[np.bool_], kind: Pass, mode: int, path: Path
+) -> Truncation:
+    """A whole subtree that `reaches` a sequence's end is cut off from the rest of the model too."""
+    if kind.truncated and len(columns := path.labels[path.labels % KINDS == MATCHED] // KINDS):
+        start, end = reaches & missing_sides(kind.truncated, kind.only)
+        mode |= 2 * (start and columns[0] > 1) + (end and columns[-1] < query.info.columns)
     return TRUNCATIONS[mode]

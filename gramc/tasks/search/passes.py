@@ -1,19 +1,21 @@
 """Infernal's kinds of hit, and where truncated ones are looked for."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gramc.compiler.windows import Windows, distinct
+from gramc.formats.hits import Cut
 from gramc.tasks.search.chunks import Strands
 
 
 class Pass(NamedTuple):
     number: int
     truncated: bool
-    only: Literal["5'", "3'"] | None  # the one end of the model that a hit may lack
+    only: Cut | None  # the one end of the model that a hit may lack
     holds: tuple[bool, bool]  # whether it must reach the start, and the end, of its sequence
+    modes: tuple[int, ...] = (0, 1, 2, 3)  # which of `TRUNCATIONS` it may have
 
 
 WHOLE = Pass(1, False, None, (False, False))
@@ -21,6 +23,9 @@ AT_START = Pass(2, True, "5'", (True, False))
 AT_END = Pass(3, True, "3'", (False, True))
 AT_BOTH = Pass(4, True, None, (True, True))
 ANYWHERE = Pass(5, True, None, (False, False))
+# A sequence that is short enough to be cut at both ends also gives such hits their lower penalty.
+SHORT = {AT_START: AT_BOTH._replace(holds=(True, False), modes=(2,))}
+SHORT[AT_END] = AT_BOTH._replace(holds=(False, True), modes=(1,))
 PASSES = (WHOLE, AT_START, AT_END, AT_BOTH, ANYWHERE)
 PROFILE_PASS = 6
 

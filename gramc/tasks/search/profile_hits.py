@@ -60,7 +60,7 @@ def profile_hits(task: Task, windows: Windows) -> tuple[Candidates, list[Aligned
     query, strands, own = task.query, task.strands, task.query.summary
     chains, half = (own.local, _compiled(query)[0].backwards), own.info.columns // 2
     # An envelope needs some score even with no filter, or there would be no end of them.
-    score = cascade.tail_score(own.statistics["FORWARD"], task.pvalues.envelope or 0.02)
+    score = cascade.passing_score(query, "FORWARD", task.pvalues.envelope or 0.02)
     wider = strands.around(windows, half, half)
     envelopes = cascade.envelopes(query, chains, score, strands, wider, own.profile_longest, _TAIL)
     task.tell(Passed.ENVELOPES, envelopes)

@@ -12,6 +12,7 @@ from gramc.compiler.scanner import SPAN, Bias, Scanner
 from gramc.compiler.semirings import CYK, INSIDE, Semiring
 from gramc.compiler.windows import Text, Windows
 from gramc.family.bands import completed
+from gramc.formats.hits import Cut
 from gramc.tasks.plans import missing_sides
 from gramc.tasks.search.passes import WHOLE, Pass
 from gramc.tasks.search.queries import Query
@@ -20,8 +21,8 @@ _PROFILE_BYTES = 12_000_000
 
 
 @lru_cache(maxsize=32)
-def _scanner(query: Query, local: bool, kind: Pass) -> Scanner:
-    return Scanner(query.plans.scan(local, kind.truncated, kind.only))
+def _scanner(query: Query, local: bool, truncated: bool, only: Cut | None) -> Scanner:
+    return Scanner(query.plans.scan(local, truncated, only))
 
 
 @lru_cache(maxsize=32)
@@ -55,8 +56,9 @@ class Scorer(NamedTuple):
             return np.zeros(0, SPAN)
         own = self.query.summary
         bias = Bias(own.bias_odds, RNA.shares, own.background) if self.null3 else None
-        options = {"longest": self.query.reach, "bias": bias, "holds": kind.holds, **options}
-        scanner = _scanner(self.query, self.local, kind)
+        options = {"longest": self.query.reach, "bias": bias, **options}
+        options |= {"holds": kind.holds, "modes": kind.modes}
+        scanner = _scanner(self.query, self.local, kind.truncated, kind.only)
         return scanner.spans(self.semirings, self.text, windows, thresholds, **options)
 
     def banded_spans(
