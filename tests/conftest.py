@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gramc.compiler import targets
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -63,3 +65,10 @@ def infernal():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "examples"
+
+
+@pytest.fixture(params=["scalar", "portable", "avx2", "avx512", "zen5"])
+def instructions(request):
+    if request.param not in targets.instruction_sets():
+        pytest.skip(f"this machine cannot run {request.param}")
+    return request.param

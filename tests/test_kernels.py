@@ -37,13 +37,6 @@ TOLERANCE = {4: 1e-4, 8: 1e-8}
 SEMIRINGS = {"max": MAX_PLUS, "odds32": ODDS_32, "odds64": ODDS_64, "log": LOG_SUM}
 
 
-@pytest.fixture(params=["scalar", "portable", "avx2", "avx512", "zen5"])
-def instructions(request):
-    if request.param not in targets.instruction_sets():
-        pytest.skip(f"this machine cannot run {request.param}")
-    return request.param
-
-
 class Case:
     """A weighted grammar with queries: short ones, and some that span several strips."""
 
