@@ -1,8 +1,10 @@
 """What the benchmarks share: timing whole processes, picking families, and printing tables."""
 
+import compileall
 import os
 import platform
 import random
+import re
 import subprocess
 import sys
 import time
@@ -12,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import gramc
 from gramc.alphabet import RNA, SKIPPED
 from gramc.formats.fasta import fasta_text
 from gramc.formats.files import read_text
@@ -116,6 +119,17 @@ class Data:
             output("cmbuild", "-F", model, seed)
         return Family(model, seed)
 
+    def library(self) -> tuple[Path, Path]:
+        """Return all the models in one file, and their clans without the names of others."""
+        library, clans = self.scratch / "library.cm", self.scratch / "library.clanin"
+        text = "".join(path.read_text() for path in sorted(self.folder.glob("models/*.cm")))
+        library.write_text(text)
+        names = set(re.findall(r"^NAME +(\S+)", text, re.M))
+        rows = map(str.split, (self.folder / "models" / "Rfam.clanin").read_text().splitlines())
+        kept = [[clan, *(x for x in members if x in names)] for clan, *members in rows]
+        clans.write_text("".join("\t".join(row) + "\n" for row in kept if len(row) > 1))
+        return library, clans
+
     def families(self, shuffle: int) -> list[Family]:
         """Return all that have both a model and a seed, in a seeded random order."""
         found = [
@@ -139,6 +153,8 @@ class Data:
 
 
 def print_machine() -> None:
+    # An installed package has its bytecode, which a checkout may lack.
+    compileall.compile_dir(Path(gramc.__file__).parent, quiet=1)
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "")
     versions = (

@@ -58,6 +58,7 @@ class Agreement(NamedTuple):
     found: int
     same_score: int  # within half a bit
     same_ends: int
+    higher: list[Row]  # ours, where it scores more than that above the peer's
     extra: list[Row]
 
 
@@ -69,5 +70,6 @@ def agreement(peer: list[Row], ours: list[Row], evalue: float = 1e-3) -> Agreeme
         len(found),
         sum(abs(a.score - b.score) < 0.55 for a, b in found),  # Tables round to a tenth.
         sum((a.low, a.high) == (b.low, b.high) for a, b in found),
+        [b for a, b in found if b.score - a.score >= 0.55],
         [a for a, b in matched([row for row in ours if row.evalue <= evalue], peer) if not b],
     )

@@ -1,22 +1,12 @@
-"""Recall of Infernal's hits on planted, worn-down seed members. The filters are tuned on this.
-
-python -m benchmarks.planted DATA FOLDER [--shuffle N] [--families N]
-
-Infernal's tables stay in FOLDER, so a second run repeats only gramc's.
-"""
-
-import argparse
-from pathlib import Path
+"""Worn-down seed members, planted in random genome. The search filters are tuned on these."""
 
 import numpy as np
 
-from benchmarks.harness import GRAMC, Data, Family, output, print_table, seed_members, write_fasta
-from benchmarks.hits import Row, agreement, read_table
+from benchmarks.harness import Family, seed_members
 from gramc.alphabet import RNA
 from gramc.tasks.search.calibrate import random_genome
 
 _MEMBERS, _SPACER = 40, 700
-SETTINGS = {"default": ["-Z", "10"], "rfam": ["-Z", "10", "--rfam"], "glocal": ["-Z", "10", "-g"]}
 
 
 def worn(sequence: str, random: np.random.Generator) -> str:
@@ -50,34 +40,3 @@ def planted(family: Family) -> list[str]:
     return ["".join(spacer(_SPACER) + member() for _ in range(_MEMBERS)) + spacer(_SPACER)] + [
         cut() for _ in range(_MEMBERS // 4)
     ]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--shuffle", type=int, default=1)
-    parser.add_argument("--families", type=int, default=60)
-    given = parser.parse_args()
-    given.folder.mkdir(exist_ok=True)
-    families = Data(given.data, given.folder).families(given.shuffle)[: given.families]
-
-    def row(name: str) -> tuple[object, ...]:
-        tables: dict[str, list[Row]] = {"infernal": [], "gramc": []}
-        for family in families:
-            fasta = write_fasta(given.folder / f"{family.seed.stem}.fa", planted(family))
-            for program, command in ("infernal", ["cmsearch"]), ("gramc", [GRAMC, "search"]):
-                table = fasta.with_suffix(f".{name}.{program}")
-                if program == "gramc" or not table.exists():
-                    flags = *SETTINGS[name], "--cpu", 0, "--noali", "--tblout", table
-                    output(*command, *flags, family.model, fasta)
-                tables[program] += read_table(table)
-        found = agreement(tables["infernal"], tables["gramc"])
-        return name, *found[:4], len(found.extra)
-
-    header = ["Options", "Infernal's hits", "Found", "Within 0.5 bit", "Same ends", "Extra"]
-    print_table(header, map(row, SETTINGS))
-
-
-if __name__ == "__main__":
-    main()

@@ -17,7 +17,7 @@ _SURE = 12  # bits by which the profile alone beats the model's threshold
 _QUICK_SLACK = 1.5  # bits that a weak hit may lose in a quick scan, and still be kept
 _QUICK_TAU, _TAU = 1e-2, 1e-7  # what a band may leave out
 
-# A window's cost with no bands is the model's columns times the square of its length. Above these,
+# A window's cost with no bands is modes times columns times the square of its length. Above these,
 _QUICK = 1e6  # a doubtful window must pass a quick scan,
 _SURE_BANDS = 4e6  # a sure one is scored within bands,
 _NEARBY = 2e7  # a doubtful hit is scored only in its own surroundings,
@@ -44,13 +44,13 @@ class Judge:
         if not windows.size:
             return Candidates.none()
         sure = self._is_sure(windows)
-        doubtful = ~sure & (self._costs(windows) > _QUICK)
+        doubtful = ~sure & (self._costs(windows, kind) > _QUICK)
         if filtered and self.task.pvalues.model and (own := windows.take(doubtful)).size:
             spans = self.scorer.banded_spans(own, self._quick_thresholds(own), kind, _QUICK_TAU)
-            near = self._surroundings(_candidates(spans, own, kind))
+            near = self._surroundings(_candidates(spans, own, kind), kind)
             windows = windows.take(~doubtful).beside(near)
             sure = np.append(sure[~doubtful], np.zeros(near.size, bool))
-        banded = self._costs(windows) > np.where(sure, _SURE_BANDS, _ANY_BANDS)
+        banded = self._costs(windows, kind) > np.where(sure, _SURE_BANDS, _ANY_BANDS)
         exact = windows.take(~banded)
         spans = self.scorer.spans(exact, self._thresholds(exact), kind, longest=self.scorer.longest)
         return _candidates(spans, exact, kind).beside(self._banded(windows.take(banded), kind))
@@ -69,15 +69,16 @@ class Judge:
             self.scored(rest.take(rest.lengths > self.query.info.columns // 3), kind)
         )
 
-    def _surroundings(self, found: Candidates) -> Windows:
-        costly = self._costs(found.windows) > _NEARBY
+    def _surroundings(self, found: Candidates, kind: Pass) -> Windows:
+        costly = self._costs(found.windows, kind) > _NEARBY
         margin = np.where(costly, found.spans.lengths // 2 + 64, found.windows.lengths)
         near = Windows(found.spans.starts - margin, found.spans.ends + margin).within(found.windows)
         return near.take(near.outermost())
 
-    def _costs(self, windows: Windows) -> Floats:
+    def _costs(self, windows: Windows, kind: Pass) -> Floats:
         lengths = np.minimum(windows.lengths, self.scorer.longest)
-        return np.asarray(self.query.info.columns * lengths**2.0)
+        modes = 1 + kind.truncated * (1 if kind.only else 3)
+        return np.asarray(modes * self.query.info.columns * lengths**2.0)
 
     def _is_sure(self, windows: Windows) -> NDArray[np.bool_]:
         # Among the many places that a window offers, some do well by chance.

@@ -73,8 +73,9 @@ def _truncated(task: Task, judge: Judge, windows: Windows) -> Candidates:
     views = strands.view_of(found.spans.starts)
     is_whole = (found.windows.lengths == strands.views.lengths[views]) & strands.has_end[views]
     is_whole &= strands.has_start[views] & winners(found.spans, found.bits)
+    near = strands.around(found.spans, *[task.query.info.columns // 4] * 2)
     more = [
-        judge.scored(found.windows.take(is_whole & (found.passes == kind.number)), lower)
+        judge.scored(near.take(is_whole & (found.passes == kind.number)), lower)
         for kind, lower in SHORT.items()
     ]
     return reduce(Candidates.beside, more, found)
