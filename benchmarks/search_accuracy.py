@@ -13,7 +13,16 @@ import numpy as np
 
 import gramc
 from benchmarks import hits
-from benchmarks.harness import GRAMC, Data, Family, Row, output, print_table, write_fasta
+from benchmarks.harness import (
+    GRAMC,
+    Data,
+    Family,
+    Row,
+    model_columns,
+    output,
+    print_table,
+    write_fasta,
+)
 from benchmarks.planted import planted
 from gramc.alphabet import RNA
 from gramc.formats.fasta import read_fasta
@@ -22,11 +31,14 @@ from gramc.tasks.search.calibrate import random_genome
 Search = tuple[Path, Path]  # a model file, and sequences
 
 _HEADER = ["Search", "Infernal's hits", "Found", "Within 0.5 bit", "Same ends"]
-_HEADER += ["Higher, and confirmed", "Extra, and confirmed"]
+_HEADER += ["Higher", "Extra", "Of these, whole", "Confirmed"]
 
 
 def compared(work: Path, name: str, searches: Sequence[Search], *flags: object) -> Row:
-    """Hits that score higher than Infernal's, or that it lacks, are checked with its --max."""
+    """Hits that score higher than Infernal's, or that it lacks, are checked with its --max.
+
+    That finds no truncated hits.
+    """
     totals = np.zeros(8, int)
     for model, sequences in searches:
         stem = work / "-".join([re.sub(r"\W", "", name), model.stem, sequences.stem])
@@ -38,12 +50,10 @@ def compared(work: Path, name: str, searches: Sequence[Search], *flags: object) 
                 draft.replace(table)
             tables.append(hits.read_table(table))
         found = hits.agreement(tables[0], tables[1])
-        checked = [
-            (len(rows), sum(_confirmed(x, model, sequences, work, flags) for x in rows))
-            for rows in (found.higher, found.extra)
-        ]
-        totals += [*found[:4], *checked[0], *checked[1]]
-    return name, *totals[:4], *(f"{a}, {b}" for a, b in totals[4:].reshape(2, 2))
+        whole = [row for row in found.higher + found.extra if row.search_pass == 1]
+        confirmed = sum(_confirmed(row, model, sequences, work, flags) for row in whole)
+        totals += [*found[:4], len(found.higher), len(found.extra), len(whole), confirmed]
+    return name, *totals
 
 
 def _confirmed(
@@ -53,8 +63,10 @@ def _confirmed(
     codes = block.sequences[block.names.index(hit.sequence)]
     near = write_fasta(work / "near.fa", [RNA.decode(codes[hit.low - 1 : hit.high])])
     strand = "--toponly" if hit.strand == "+" else "--bottomonly"
+    longest = max((hit.high - hit.low + 2) / model_columns(model), 1.25)
     options = "--max", "-T", 0, "--cpu", 0, strand, *(x for x in flags if x == "-g")
-    output("cmsearch", *options, "--tblout", table := work / "near.tbl", model, near)
+    limits = "--wcx", longest, "--smxsize", 8000, "--mxsize", 8000
+    output("cmsearch", *options, *limits, "--tblout", table := work / "near.tbl", model, near)
     return any(x.score > hit.score - 0.55 for x in hits.read_table(table))
 
 
