@@ -89,7 +89,8 @@ static void report_window(group *g, int lane)
     int first = smaller(peak + job->near, tiles - 1);
     while (first > peak && (before += MASS(first)) < job->tail * near)
         first--;
-    const double bits = top == LANE(ZERO, 0) ? -__builtin_inf() : TO_BITS(top) + __builtin_log2(total);
+    const double bits =
+        top == LANE(ZERO, 0) ? -__builtin_inf() : TO_BITS(top) + __builtin_log2(total);
     job->spreads[g->numbers[lane]] =
         (gramc_spread){overflowed ? __builtin_inf() : bits, larger(position_of(g, lane, peak), 0),
                        larger(position_of(g, lane, first), 0)};

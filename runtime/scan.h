@@ -122,7 +122,8 @@ static void run_split(scanner *x, int k, int number, extent wanted)
     if (count <= 0 || rights <= 0)
         return;
     vector *sums = x->sheared, *sheared = sums + count + 2 * TAILS + BLOCK;
-    __builtin_memcpy(sheared, values_of(x, slots[1]) + right.shortest, (size_t)rights * VECTOR_BYTES);
+    __builtin_memcpy(sheared, values_of(x, slots[1]) + right.shortest,
+                     (size_t)rights * VECTOR_BYTES);
     fill(sheared + rights, TAILS, ZERO), fill(sums, count + TAILS + BLOCK, ZERO);
     shear(sheared, rights + TAILS, 1);
     const int end = smaller(right.end + TAILS - 1, x->length + 1 - number * TAILS);
@@ -135,8 +136,8 @@ static void run_split(scanner *x, int k, int number, extent wanted)
         for (int m = 0; m < depth; m++)
             left[m] = (const real *)(kept->values + BLOCK) + first % TAILS + m;
         const int shift = first + kept->held.shortest - wanted.shortest;
-        split_rows(&x->strip, sums, shift, count + TAILS - 1, left, kept->held.end - kept->held.shortest,
-                   sheared + first - right.shortest, depth);
+        split_rows(&x->strip, sums, shift, count + TAILS - 1, left,
+                   kept->held.end - kept->held.shortest, sheared + first - right.shortest, depth);
     }
     shear(sums, count + TAILS, -1);
     __builtin_memcpy(values_of(x, slots[2]) + wanted.shortest, sums, (size_t)count * VECTOR_BYTES);
@@ -194,7 +195,8 @@ static void start_window(scanner *x)
             mark_uncommon(x->uncommon, t);
     count_residues(x, codes);
 
-    const int32_t *bands = job->bands ? job->bands + (ptrdiff_t)2 * x->window * x->plan->gaps : NULL;
+    const int32_t *bands =
+        job->bands ? job->bands + (ptrdiff_t)2 * x->window * x->plan->gaps : NULL;
     for (int k = 0; k < x->plan->step_count; k++) {
         step_state *state = x->steps + k;
         hull(bands, x->plan->details[k].starts, x->length, &state->first_start, &state->last_start);

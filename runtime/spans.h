@@ -42,7 +42,8 @@ static void note_spans(scanner *x, int last, const vector *values, extent held)
             continue;
         for (int l = 0; l < (x->job->holds_end ? 1 : LANES); l++) {
             const int end = last - l, start = end - d;
-            if (!(LANE(values[d], l) > LANE(bars, l)) || start < 0 || (x->job->holds_start && start))
+            if (!(LANE(values[d], l) > LANE(bars, l)) || start < 0 ||
+                (x->job->holds_start && start))
                 continue;
             const float bias = bias_of(x, start, end);
             const float bits = (float)TO_BITS(LANE(values[d], l)) - bias;

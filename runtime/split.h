@@ -30,8 +30,8 @@ INLINE void shear(vector *x, int lengths, int direction)
 
 // Adds left[m][d] * right[m] to sums[shift + m + d], for `depth` tails m and `lengths` lengths d,
 // where that lies among the `count` sums. These have BLOCK vectors of room at the end.
-INLINE void split_rows(const strip *s, vector *sums, int shift, int count, const real *const *left, int lengths,
-                       const vector *right, int depth)
+INLINE void split_rows(const strip *s, vector *sums, int shift, int count, const real *const *left,
+                       int lengths, const vector *right, int depth)
 {
     (void)s; // Only a modular sum reads it.
     for (int u = larger(shift, 0); u < smaller(count, shift + lengths + depth - 1); u += BLOCK) {

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from gramc.alphabet import Batch, Floats, Integers
 from gramc.compiler.block_schedule import BlockPlan
-from gramc.compiler.cache import default_cache
+from gramc.compiler.compiled import Compiled
 from gramc.compiler.plan import Fields, Loaded, Struct
 from gramc.compiler.semirings import LOG_SUM, MAX_PLUS, MAX_PLUS_64, ODDS_32, ODDS_64, Semiring
-from gramc.compiler.targets import Target, instruction_set, load
+from gramc.compiler.targets import Target
 
 
 class Precision(NamedTuple):
@@ -80,14 +80,10 @@ class Job:
         self.modes = np.full(len(self.batch), -1, np.int32)
 
 
-class Banded:
-    """Calls run on the calling thread, with the interpreter's lock released."""
-
+class Banded(Compiled):
     def __init__(self, plan: BlockPlan, instructions: str | None = None) -> None:
-        self.plan, self.instructions = plan, instruction_set(instructions)
-        self.ffi = default_cache().ffi
-        self._loaded: dict[Target, Loaded] = {}
-        self._loading = threading.Lock()
+        super().__init__(instructions)
+        self.plan = plan
 
     def run(
         self,
@@ -141,15 +137,11 @@ class Banded:
     def _load(self, semiring: Semiring, positional: bool) -> Loaded:
         plan = self.plan
         target = Target(semiring, self.instructions, False, plan.codes, False, "blocks", positional)
-        with self._loading:
-            if target not in self._loaded:
-                # Only sums have outside values.
-                both = [(x, x._replace(reversed=bool(semiring.share))) for x in plan.shapes]
-                driver, kernels = load(target, "blocks", [x for pair in both for x in pair])
-                table = self.ffi.new("gramc_kernel[]", [kernels[x] for pair in both for x in pair])
-                fields = plan.fields | plan.parameters.fields(semiring)
-                fields["edge_weights"] = semiring.values(plan.edge_bits * (not positional))
-                self._loaded[target] = Loaded(
-                    driver, Struct(self.ffi, "gramc_blocks", fields, kernels=table)
-                )
-        return self._loaded[target]
+        # Only sums have outside values.
+        shapes = [y for x in plan.shapes for y in (x, x._replace(reversed=bool(semiring.share)))]
+
+        def fields() -> Fields:
+            weights = semiring.values(plan.edge_bits * (not positional))
+            return plan.fields | plan.parameters.fields(semiring) | {"edge_weights": weights}
+
+        return self.loaded(target, "blocks", shapes, fields)

@@ -1,6 +1,5 @@
 """A grammar compiled for scanning: the best spans of long windows."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Floats
-from gramc.compiler.cache import default_cache
-from gramc.compiler.plan import Loaded, Struct
+from gramc.compiler.compiled import Compiled
+from gramc.compiler.plan import Fields, Loaded
 from gramc.compiler.scan_schedule import Limits, ScanPlan
 from gramc.compiler.semirings import Semiring
-from gramc.compiler.targets import Target, instruction_set, load
+from gramc.compiler.targets import Target
 from gramc.compiler.windows import Text, Windows, collected
 
 _SPAN = np.dtype([(x, "i4") for x in ("window", "start", "end")] + [("bits", "f4"), ("bias", "f4")])
@@ -28,14 +27,10 @@ class Bias(NamedTuple):
     background: Floats
 
 
-class Scanner:
-    """Calls run on the calling thread, with the interpreter's lock released."""
-
+class Scanner(Compiled):
     def __init__(self, plan: ScanPlan, instructions: str | None = None) -> None:
-        self.plan, self.instructions = plan, instruction_set(instructions)
-        self.ffi = default_cache().ffi
-        self._loaded: dict[Semiring, Loaded] = {}
-        self._loading = threading.Lock()
+        super().__init__(instructions)
+        self.plan = plan
 
     def spans(
         self,
@@ -89,14 +84,11 @@ class Scanner:
         return spans
 
     def _load(self, semiring: Semiring) -> Loaded:
-        with self._loading:
-            if semiring not in self._loaded:
-                plan = self.plan
-                target = Target(semiring, self.instructions, False, plan.codes)
-                driver, kernels = load(target, "scan", plan.shapes)
-                fields = plan.fields | plan.parameters.fields(semiring)
-                fields["entries"] = semiring.values(plan.entries)
-                table = self.ffi.new("gramc_kernel[]", list(kernels.values()))
-                struct = Struct(self.ffi, "gramc_scan", fields, kernels=table)
-                self._loaded[semiring] = Loaded(driver, struct)
-        return self._loaded[semiring]
+        plan = self.plan
+
+        def fields() -> Fields:
+            entries = semiring.values(plan.entries)
+            return plan.fields | plan.parameters.fields(semiring) | {"entries": entries}
+
+        target = Target(semiring, self.instructions, False, plan.codes)
+        return self.loaded(target, "scan", plan.shapes, fields)
