@@ -18,7 +18,7 @@ enum { NODE_EMPTY, NODE_SUM, NODE_LEFT, NODE_PAIR, NODE_PEEK, NODE_ADVANCE, NODE
             (list).items[(list).size++] = __VA_ARGS__;                                             \
     } while (0)
 
-static void *grown(int *failed, void *items, int64_t *capacity, size_t size)
+static __attribute__((unused)) void *grown(int *failed, void *items, int64_t *capacity, size_t size)
 {
     void *moved = *capacity < 1 << 29 ? realloc(items, (size_t)(2 * *capacity + 256) * size) : NULL;
     if (moved)
