@@ -110,7 +110,8 @@ def _null2(
     odds: Floats, posteriors: Floats, sizes: NDArray[np.int32], codes: NDArray[np.uint8]
 ) -> float:
     """Return the bits lost to a null model that emits what the profile's used columns do."""
-    used = np.diff(np.append(0, np.cumsum(posteriors))[np.append(0, np.cumsum(sizes))])
+    used, held = np.zeros(len(sizes)), sizes > 0
+    used[held] = np.add.reduceat(posteriors, (np.cumsum(sizes) - sizes)[held])
     matches = used[KINDS::KINDS][: len(odds)]
     null = (matches @ odds + len(codes) - matches.sum()) / len(codes)
     bits = np.log2(RNA.shares @ null)[codes].sum()
