@@ -4,13 +4,16 @@ import gzip
 import io
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import gramc
 from benchmarks.hits import Row, agreement, matched, read_table
+from gramc.alphabet import RNA
 from gramc.tasks.search import targets
+from gramc.tasks.search.calibrate import random_genome
 from gramc.tasks.search.chunks import CORE
 from tests import peer
 from tests.generators import random_sequence
@@ -327,3 +330,40 @@ def test_bad_options_are_refused_at_once(trna, options, cause):
     for function in gramc.search, gramc.scan:
         with pytest.raises(gramc.InputError, match=cause):
             function(trna, [TRNA], **options)
+
+
+def test_large_tandem_copies_are_found(infernal):
+    model = gramc.load(infernal / "Vault.c.cm")
+    rng = np.random.default_rng(0)
+    strong, weak = sorted(model.emit(12, seed=1), key=lambda x: -model.score(x)[0])[::7]
+    for copies in (strong, weak, strong, strong), (weak, strong, weak):
+        text = random_sequence(rng, 300) + "".join(copies) + random_sequence(rng, 300)
+        found = sorted(hit.end for hit in model.search(text, evalue=1e-5))
+        ends = 300 + np.cumsum(list(map(len, copies)))
+        assert found == pytest.approx(ends.tolist(), abs=3)
+
+
+@pytest.mark.parametrize("consensus", ["*", "<>", "*****"])
+def test_the_smallest_models_search(consensus):
+    model = gramc.build(consensus=consensus).calibrated(megabases=0.1)
+    for options in {}, {"local": False}, {"filters": "max"}:
+        hits = model.search(
+            ["G", "GC", random_sequence(np.random.default_rng(0), 50)], score=-1000, **options
+        )
+        assert all(1 <= x.model_start <= x.model_end <= len(consensus) for x in hits)
+    assert len(hits) > 10
+
+
+@pytest.mark.parametrize("kind", ["imported", "trace"])
+def test_evalues_count_the_false_hits(infernal, examples, kind):
+    """Sixty are expected, so chance alone moves the count by about a seventh."""
+    if kind == "trace":
+        model = gramc.build(examples / "junction.sto")
+    else:
+        model = gramc.load(infernal / "tRNA.c.cm")
+        model = gramc.Model(
+            replace(model.family, annotation=replace(model.annotation, calibration={}))
+        )
+    codes = random_genome(30, 10_000, np.random.default_rng(1)).reshape(30, -1)
+    hits = model.search(list(map(RNA.decode, codes)), filters="max", evalue=60)
+    assert 36 <= len(hits) <= 90

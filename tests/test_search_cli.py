@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from urllib.parse import unquote
 
 import numpy as np
@@ -308,7 +309,9 @@ def test_bad_input(trna, tmp_path, line, cause):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda x: x.name
+)
 @pytest.mark.parametrize("command", ["search", "calibrate"])
 def test_a_signal_stops_a_run_and_leaves_nothing(trna, tmp_path, command, number):
     shutil.copyfile(trna, tmp_path / "model.cm")
@@ -319,7 +322,9 @@ def test_a_signal_stops_a_run_and_leaves_nothing(trna, tmp_path, command, number
         "calibrate": "-L 160 model.cm",
     }[command]
     line = [*GRAMC, command, "--cpu", "1", *arguments.split()]
-    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+    # A test run in the background inherits signals that are ignored.
+    heed = partial(signal.signal, number, signal.SIG_DFL)
+    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         try:
             wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 1)
             time.sleep(0.2)

@@ -30,6 +30,8 @@ Limits = Literal["tight", "loose", "thorough"]
 
 # How much of a node's weight may lie beyond them. The loose ones come close to Infernal's.
 _SHARES: dict[Limits, float] = {"tight": 1e-5, "loose": 2e-14, "thorough": 1e-12}
+# With runs, what lies within the limits of a long span still scores by itself.
+_WITH_RUNS: dict[Limits, float] = {"tight": 2e-3}
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class _Scheduler:
         plain, whole = Lengths(flow, self.gauged, runs), Lengths(flow, self.gauged)
         limits = {
             name: self._by_step((whole if name == "thorough" else plain).limits(share, _UNLIMITED))
-            for name, share in _SHARES.items()
+            for name, share in (_SHARES | _WITH_RUNS if len(runs) > 1 else _SHARES).items()
         }
         limits["thorough"][:, 0] = 0
         fields: Fields = {

@@ -23,7 +23,9 @@ class Configured:
     flanks: bool  # whether residues can be inserted outside the first and last column
 
 
-def configure(family: Family, local: bool, truncated: bool, only: Cut | None = None) -> Configured:
+def configure(
+    family: Family, local: bool, truncated: bool, only: Cut | None = None, searching: bool = False
+) -> Configured:
     """A truncated model may lack either end, or `only` one."""
     base, rules = Base(family), Rules()
     if not (local or truncated):
@@ -32,7 +34,7 @@ def configure(family: Family, local: bool, truncated: bool, only: Cut | None = N
         rules.add(START, Note(0, base.columns, -1), [Option((base.grammar.axiom,), 1.0)])
         return Configured(*rules.compile_form("sum", False), base, [], True)
     infernal = family.prototype == cm2adp.PROTOTYPE
-    ends = InfernalEnds(base, rules) if infernal else IntervalEnds(base, rules)
+    ends = InfernalEnds(base, rules, searching) if infernal else IntervalEnds(base, rules)
     exits = ends.whole(local)
     starts = ends.truncated(local, only) if truncated else [ends.local_entries()]
     allowed = [float(only is None or cut in ("no", only)) for cut in TRUNCATIONS]

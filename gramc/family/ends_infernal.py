@@ -26,8 +26,10 @@ class _Node:
 
 
 class InfernalEnds:
-    def __init__(self, base: Base, rules: Rules) -> None:
-        self.base, self.rules = base, rules
+    """cmalign counts a loop that ends with the query as whole and as cut. Searches count one."""
+
+    def __init__(self, base: Base, rules: Rules, searching: bool = False) -> None:
+        self.base, self.rules, self.searching = base, rules, searching
         self.nodes: list[_Node] = []
         for head, bodies in base.grammar.rules.items():
             function = bodies[0].function if bodies and isinstance(bodies[0], Call) else ""
@@ -191,7 +193,9 @@ class InfernalEnds:
             bits = self.base.marginal(bits, "LR".index(mode))
         # The last residue pays no transition.
         rest = self.rules.add(variant(state, f"rest{mode}"), note, onward)
-        bodies = [(near, x) if mode == "L" else (x, near) for x in (rest, NIL)]
+        is_whole = self.searching and mode == "L" and node.children[0].function == "nil"
+        endings = (rest,) if is_whole else (rest, NIL)
+        bodies = [(near, x) if mode == "L" else (x, near) for x in endings]
         self.rules.add(head, note, [Option(items, 1.0, bits) for items in bodies])
 
 

@@ -80,7 +80,7 @@ class Plans(NamedTuple):
             from gramc.compiler.scan_schedule import scan_plan
             from gramc.family.configure import configure
 
-            configured = configure(family, local, trunc, only)
+            configured = configure(family, local, trunc, only, searching=True)
             return scan_plan(configured.weighted, replace(configured.hints, labels=None))
 
         return self.kept("scan", make, local, trunc, only)

@@ -70,13 +70,14 @@ def _truncated(task: Task, judge: Judge, windows: Windows) -> Candidates:
         found = found.beside(judge.scored(own, kind))
     if not found.spans.size:
         return found
-    views = strands.view_of(found.spans.starts)
-    is_whole = (found.windows.lengths == strands.views.lengths[views]) & strands.has_end[views]
-    is_whole &= strands.has_start[views] & winners(found.spans, found.bits)
+    found = found.take(winners(found.spans, found.bits))
     near = strands.around(found.spans, *[task.query.info.columns // 4] * 2)
+    view = strands.view_of(near.starts)
+    views = strands.views.take(view)
+    short = strands.has_start[view] & strands.has_end[view] & (views.lengths <= task.query.reach)
+    reaches = near.starts == views.starts, near.ends == views.ends
     more = [
-        judge.scored(near.take(is_whole & (found.passes == kind.number)), lower)
-        for kind, lower in SHORT.items()
+        judge.scored(near.take(short & x), kind) for kind, x in zip(SHORT, reaches, strict=True)
     ]
     return reduce(Candidates.beside, more, found)
 

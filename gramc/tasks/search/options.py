@@ -36,7 +36,9 @@ _PRESETS = {
     "nohmm": Thresholds(None, None, None, 1e-4),
     "max": Thresholds(None, None, None, None),
 }
-_PROFILE_ONLY = Thresholds(0.02, 1e-5, 1e-5, None)
+_LARGEST = 1e300
+# Infernal has 1e-5 for Forward here, but its windows also carry the weak hits near a strong one.
+_PROFILE_ONLY = Thresholds(0.02, 1e-4, 1e-3, None)
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,10 @@ class SearchOptions:
             if getattr(self, name) is not None or name != "cutoff":
                 option(name, getattr(self, name), dict.fromkeys(choices))
         for name in ("evalue", "include_evalue", "space", "filter_space", *Thresholds._fields):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be a number above 0, not {value}")
+            if (value := getattr(self, name)) is not None and not 0 < value <= _LARGEST:
+                raise InputError(
+                    f"{name} must be a number above 0 and at most {_LARGEST:g}, not {value}"
+                )
         for name in ("score", "include_score"):
             if (value := getattr(self, name)) is not None and not math.isfinite(value):
                 raise InputError(f"{name} must be a number, not {value}")

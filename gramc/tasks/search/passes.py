@@ -23,9 +23,11 @@ AT_START = Pass(2, True, "5'", (True, False))
 AT_END = Pass(3, True, "3'", (False, True))
 AT_BOTH = Pass(4, True, None, (True, True))
 ANYWHERE = Pass(5, True, None, (False, False))
-# A sequence that is short enough to be cut at both ends also gives such hits their lower penalty.
-SHORT = {AT_START: AT_BOTH._replace(holds=(True, False), modes=(2,))}
-SHORT[AT_END] = AT_BOTH._replace(holds=(False, True), modes=(1,))
+# In a sequence short enough to be cut at both ends, these hits get that pass's penalty too.
+SHORT = (
+    AT_BOTH._replace(holds=(True, False), modes=(0, 2)),
+    AT_BOTH._replace(holds=(False, True), modes=(0, 1)),
+)
 PASSES = (WHOLE, AT_START, AT_END, AT_BOTH, ANYWHERE)
 PROFILE_PASS = 6
 

@@ -58,10 +58,10 @@ def _compiled(query: Query) -> tuple[_Compiled, Banded]:
 
 def profile_hits(task: Task, windows: Windows) -> tuple[Candidates, list[Aligned]]:
     query, strands, own = task.query, task.strands, task.query.summary
-    chains, half = (own.local, _compiled(query)[0].backwards), own.info.columns // 2
+    chains = own.local, _compiled(query)[0].backwards
     # An envelope needs some score even with no filter, or there would be no end of them.
     score = cascade.passing_score(query, "FORWARD", task.pvalues.envelope or 0.02)
-    wider = strands.around(windows, half, half)
+    wider = strands.around(windows, own.profile_longest, own.profile_longest)
     envelopes = cascade.envelopes(query, chains, score, strands, wider, own.profile_longest, _TAIL)
     task.tell(Passed.ENVELOPES, envelopes)
     found, paths = Candidates.none(), dict[int, Path]()

@@ -18,6 +18,7 @@ from gramc.tasks.search.passes import WHOLE, Pass
 from gramc.tasks.search.queries import Query
 
 _PROFILE_BYTES = 12_000_000
+_FAR_FROM_UNDERFLOW = -40  # bits, which is far enough for a filter
 
 
 @lru_cache(maxsize=32)
@@ -38,10 +39,10 @@ class Scorer(NamedTuple):
     null3: bool
     text: Text
 
-    @property
-    def semirings(self) -> tuple[Semiring, ...]:
+    def _semirings(self, thresholds: Floats, limits: object) -> tuple[Semiring, ...]:
         # With no local ends to take its place, a part can matter although float32 has lost it.
-        return CYK if self.algebra == "cyk" else INSIDE if self.local else INSIDE[1:]
+        narrow = self.local or (limits == "tight" and thresholds.min() > _FAR_FROM_UNDERFLOW)
+        return CYK if self.algebra == "cyk" else INSIDE if narrow else INSIDE[1:]
 
     @property
     def longest(self) -> int:
@@ -59,7 +60,8 @@ class Scorer(NamedTuple):
         options = {"longest": self.query.reach, "bias": bias, **options}
         options |= {"holds": kind.holds, "modes": kind.modes}
         scanner = _scanner(self.query, self.local, kind.truncated, kind.only)
-        return scanner.spans(self.semirings, self.text, windows, thresholds, **options)
+        semirings = self._semirings(thresholds, options.get("limits"))
+        return scanner.spans(semirings, self.text, windows, thresholds, **options)
 
     def banded_spans(
         self, windows: Windows, thresholds: Floats, kind: Pass, tau: float

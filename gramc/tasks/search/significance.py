@@ -30,7 +30,8 @@ class Significance(NamedTuple):
         return np.asarray(spaces * self.rate * np.exp(-self.slope * (bits - self.location).clip(0)))
 
     def score(self, pvalues: Floats) -> Floats:
-        return np.where(pvalues < 1, self.location - np.log(pvalues) / self.slope, -np.inf)
+        bits = self.location - np.log(np.maximum(pvalues, 1e-300)) / self.slope
+        return np.where(pvalues < 1, bits, -np.inf)
 
 
 def calibration_tag(local: bool, algebra: str) -> str:
