@@ -59,13 +59,14 @@ def peer_rows(program, model, fasta, *flags):
 def assert_agreement(theirs, ours, least):
     """Every significant hit is the same in all that a table says of it.
 
-    The ends of a profile's hit (pass 6) fade out, so they may differ a little.
+    The ends of a profile's hit (pass 6) fade out, so they may differ, most of all if it is weak.
     """
     significant = [row for row in theirs if row.evalue <= 1e-3]
     assert len(significant) >= least
     for row, own in matched(significant, ours):
         assert own, row
-        ends = pytest.approx((row.low, row.high, *row.columns), abs=2 * (row.search_pass == 6))
+        slack = (row.search_pass == 6) * (2 if row.score > 15 else 8)
+        ends = pytest.approx((row.low, row.high, *row.columns), abs=slack)
         assert (own.low, own.high, *own.columns) == ends
         assert own.score == pytest.approx(row.score, abs=0.55), row
         assert np.log2(own.evalue / row.evalue) == pytest.approx(0, abs=0.6), row

@@ -20,8 +20,6 @@ from gramc.tasks.search.chunks import Strands
 from gramc.tasks.search.queries import Query
 
 # Our windows are not Infernal's, so each stage gives way by some bits to keep all that it keeps.
-
-# Our windows are not Infernal's, so each stage gives way by some bits to keep all that it keeps.
 _UNGAPPED_SLACK, _SLACK, _STRICT_SLACK, _LEAST_SLACK = 0.3, 2.5, 1.5, 0.5
 _STRICT = 2e-4  # Such P-values are chosen for speed.
 _PIECE, _PIECE_OVERLAP = 2048, 96  # No seed needs a longer diagonal than the overlap.

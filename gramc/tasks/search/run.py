@@ -69,12 +69,8 @@ class Run:
         workers: Workers,
         progress: Callable[[int], object] = int,
     ) -> None:
-        self.queries, self.options, self.workers, self.progress = (
-            queries,
-            options,
-            workers,
-            progress,
-        )
+        self.queries, self.options = queries, options
+        self.workers, self.progress = workers, progress
         cutoffs = [cutoff_of(query, options) for query in queries]
         self.criteria = list(map(self._criteria, queries, cutoffs))
         self.columns = sum(query.info.columns for query in queries)
