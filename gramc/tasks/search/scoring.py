@@ -18,7 +18,7 @@ from gramc.tasks.search.passes import WHOLE, Pass
 from gramc.tasks.search.queries import Query
 
 _PROFILE_BYTES = 12_000_000
-_FAR_FROM_UNDERFLOW = -40  # bits, which is far enough for a filter
+_FAR_FROM_UNDERFLOW = -40  # bits, which is far enough for a filter, or for random sequences
 
 
 @lru_cache(maxsize=32)
@@ -39,9 +39,9 @@ class Scorer(NamedTuple):
     null3: bool
     text: Text
 
-    def _semirings(self, thresholds: Floats, limits: object) -> tuple[Semiring, ...]:
+    def _semirings(self, thresholds: Floats, rough: bool) -> tuple[Semiring, ...]:
         # With no local ends to take its place, a part can matter although float32 has lost it.
-        narrow = self.local or (limits == "tight" and thresholds.min() > _FAR_FROM_UNDERFLOW)
+        narrow = self.local or (rough and thresholds.min() > _FAR_FROM_UNDERFLOW)
         return CYK if self.algebra == "cyk" else INSIDE if narrow else INSIDE[1:]
 
     @property
@@ -60,7 +60,7 @@ class Scorer(NamedTuple):
         options = {"longest": self.query.reach, "bias": bias, **options}
         options |= {"holds": kind.holds, "modes": kind.modes}
         scanner = _scanner(self.query, self.local, kind.truncated, kind.only)
-        semirings = self._semirings(thresholds, options.get("limits"))
+        semirings = self._semirings(thresholds, options.get("limits", "thorough") != "thorough")
         return scanner.spans(semirings, self.text, windows, thresholds, **options)
 
     def banded_spans(
