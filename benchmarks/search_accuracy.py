@@ -31,13 +31,14 @@ from gramc.tasks.search.calibrate import random_genome
 Search = tuple[Path, Path]  # a model file, and sequences
 
 _HEADER = ["Search", "Infernal's hits", "Found", "Within 0.5 bit", "Same ends"]
-_HEADER += ["Higher", "Extra", "Of these, whole", "Confirmed"]
+_HEADER += ["Higher", "Extra", "Of these, checked", "Confirmed"]
+_LONGEST_CHECKED = 700
 
 
 def compared(work: Path, name: str, searches: Sequence[Search], *flags: object) -> Row:
     """Hits that score higher than Infernal's, or that it lacks, are checked with its --max.
 
-    That finds no truncated hits.
+    That finds no truncated hits, and takes many minutes on a long one.
     """
     totals = np.zeros(8, int)
     for model, sequences in searches:
@@ -51,6 +52,7 @@ def compared(work: Path, name: str, searches: Sequence[Search], *flags: object) 
             tables.append(hits.read_table(table))
         found = hits.agreement(tables[0], tables[1])
         whole = [row for row in found.higher + found.extra if row.search_pass == 1]
+        whole = [row for row in whole if row.high - row.low < _LONGEST_CHECKED]
         confirmed = sum(_confirmed(row, model, sequences, work, flags) for row in whole)
         totals += [*found[:4], len(found.higher), len(found.extra), len(whole), confirmed]
     return name, *totals
