@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -139,7 +140,8 @@ def test_an_interrupt_stops_the_kernels_and_leaves_no_file(model, tmp_path):
     (tmp_path / "hours.fa").write_text((">long\n" + "ACGU" * 2000 + "\n") * 4000)
     before = set(tmp_path.iterdir())
     command = [*GRAMC, "score", model, tmp_path / "hours.fa", "-o", tmp_path / "out"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         while len(os.listdir(f"/proc/{process.pid}/task")) < 2:
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)

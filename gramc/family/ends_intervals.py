@@ -112,6 +112,8 @@ class IntervalEnds:
             found = [x for x in options if i and isinstance(x.items[0], int)]
             for items, probability, bits in options if after else ():
                 side = items[2:] if isinstance(items[0], int) else items[1:]
+                if not side:
+                    raise base.unsuitable(f"a rule does not fit the pair in column {i + 1}")
                 if not isinstance(side[0], int):
                     bits = None
                 elif isinstance(items[0], int):
