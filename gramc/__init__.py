@@ -7,8 +7,9 @@ from gramc.errors import GramcError, GrammarError, InputError, LimitError, Toolc
 
 if TYPE_CHECKING:
     from gramc.ambiguity import Report
+    from gramc.building import build, build_all, save
     from gramc.formats.hits import Hit
-    from gramc.model import Model, build, build_all, fold, load, load_all, save
+    from gramc.model import Model, fold, load, load_all
     from gramc.searching import scan, search
     from gramc.tasks.align import AlignOptions
     from gramc.tasks.alignment import Alignment
@@ -49,6 +50,9 @@ _HOMES = {
     "Parse": "gramc.tasks.parse",
     "Report": "gramc.ambiguity",
     "SearchOptions": "gramc.tasks.search.options",
+    "build": "gramc.building",
+    "build_all": "gramc.building",
+    "save": "gramc.building",
     "scan": "gramc.searching",
     "search": "gramc.searching",
 }

@@ -10,7 +10,7 @@ import threading
 import click
 
 import gramc
-from gramc.cli import align, compat, models, search, sequences
+from gramc.cli import align, build, compat, models, search, sequences
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -24,6 +24,7 @@ def cli() -> None:
 
 
 for command in (
+    *build.COMMANDS,
     *models.COMMANDS,
     *sequences.COMMANDS,
     align.align,

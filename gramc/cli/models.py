@@ -1,12 +1,9 @@
-"""Commands that need only a model: build, show, count, check and emit."""
+"""Commands that need only a model: show, count, check and emit."""
 
 from __future__ import annotations
 
 import json
-import os
-import re
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,51 +20,7 @@ from gramc.cli.options import (
 
 if TYPE_CHECKING:
     from gramc.family.canonical import Meaning
-    from gramc.formats.family import Semantics
     from gramc.model import Countable
-
-
-@click.command()
-@click.argument("source", metavar="[SEED.sto|MODEL.cm]", required=False)
-@click.option(
-    "--consensus", metavar="STRUCTURE", help="Build with default parameters, from no file."
-)
-@click.option(
-    "--semantics",
-    type=click.Choice(["trace", "alignment"]),
-    help="What one parse stands for.  [default: trace; a .cm file keeps its own]",
-)
-@click.option("--prototype", metavar="NAME", help="The grammar to specialise.  [default: g5]")
-@click.option("--emit-c", metavar="DIR", help="Also write a stand-alone scoring program in C.")
-@model_option
-@output_option
-@cpu_option
-def build(
-    source: str | None,
-    consensus: str | None,
-    semantics: Semantics | None,
-    prototype: str | None,
-    emit_c: str | None,
-    name: str | None,
-    output: str | None,
-    cpu: int | None,
-) -> None:
-    """Build a model from each alignment, or model, in a file."""
-    check_paths(output, source)
-    models: Iterable[gramc.Model]
-    if source is None or consensus is not None:
-        models = [
-            gramc.build(source, consensus=consensus, semantics=semantics, prototype=prototype)
-        ]
-    else:
-        models = gramc.build_all(source, semantics=semantics, prototype=prototype, model=name)
-    if emit_c is not None:
-        models = list(models)
-        for number, model in enumerate(models, start=1):
-            own = f"{number}-{re.sub(r'[^A-Za-z0-9_-]', '_', model.name)[:100]}"
-            model.emit_c(os.path.join(emit_c, own) if len(models) > 1 else emit_c)
-    if output is not None or emit_c is None:
-        gramc.save(models, output)
 
 
 @click.command()
@@ -180,4 +133,4 @@ def check(
             file.write(model.check(semantics).text())
 
 
-COMMANDS = (build, show, count, check, emit)
+COMMANDS = (show, count, check, emit)

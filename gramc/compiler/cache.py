@@ -23,7 +23,6 @@ from gramc.errors import ToolchainError
 
 Value = TypeVar("Value")
 
-_DECLARATIONS = ("plan.h", "block_plan.h", "search_plan.h")
 _EXPORTS = """
 extern const gramc_driver gramc_entry;
 extern const char *const gramc_names[];
@@ -125,7 +124,8 @@ class Cache:
             import cffi.recompiler
 
             builder = cffi.FFI()
-            headers = (resource_folder("runtime") / name for name in _DECLARATIONS)
+            runtime = resource_folder("runtime")
+            headers = [runtime / "plan.h", *sorted(runtime.glob("*_plan.h"))]
             builder.cdef("".join(header.read_text() for header in headers) + _EXPORTS)
             builder.set_source(path.stem, None)
             with self._workshop() as workshop:
