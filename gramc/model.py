@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gramc.ambiguity import Report
     from gramc.compiler.derivations import Deriver
     from gramc.compiler.program import Program
+    from gramc.family.background import Background
     from gramc.family.canonical import Meaning
     from gramc.formats.hits import Hit
     from gramc.searching import Genome
@@ -103,15 +104,18 @@ class Model:
         algebra: ScoreAlgebra = "cyk",
         local: bool = False,
         trunc: bool = False,
+        background: Background | Source | None = None,
         cpu: int | None = None,
     ) -> Floats:
         """Return each sequence's exact score in bits: of its best parse, or of all its parses.
 
         With `local`, parts of the model may be skipped; with `trunc`, either end may be missing.
+        The odds are against `background`, or the one in that file, if it is given.
         """
-        from gramc.tasks.score import semirings
+        from gramc.tasks.score import Scoring
 
-        return self.configured(local, trunc).score(_encode(sequences), semirings(algebra), cpu)
+        scoring = Scoring(self.family, self.configured(local, trunc), algebra, background)
+        return scoring.score(encoded(sequences), cpu)
 
     def parse(self, sequences: Sequences, *, cpu: int | None = None) -> list[Parse | None]:
         """Return each sequence's best parse, or None if it has none."""
@@ -142,7 +146,7 @@ class Model:
 
         Where the best parse does not settle it, a search goes on for up to `budget` seconds.
         """
-        return self.folder(semantics).fold(_encode(sequences), budget, cpu)
+        return self.folder(semantics).fold(encoded(sequences), budget, cpu)
 
     def folder(self, semantics: Meaning) -> Folder:
         from gramc.tasks.fold import family_folder
@@ -224,14 +228,14 @@ class Model:
         """
         from gramc.tasks.posteriors import column_posteriors
 
-        return column_posteriors(self.aligner(local, trunc), _encode(sequences))
+        return column_posteriors(self.aligner(local, trunc), encoded(sequences))
 
     def expected_counts(self, sequences: Sequences) -> Floats:
         """Return by [sequence, rule of `grammar.numbered`] the mean uses in a global parse."""
         from gramc.tasks.posteriors import expected_counts
 
         return expected_counts(
-            self.aligner(False, False), _encode(sequences), len(self.grammar.numbered)
+            self.aligner(False, False), encoded(sequences), len(self.grammar.numbered)
         )
 
     def check(self, semantics: Meaning | None = None) -> Report:
@@ -309,10 +313,10 @@ class Model:
         from gramc.compiler.derivations import Request
         from gramc.tasks.parse import parses
 
-        return parses(self._deriver, _encode(sequences), Request(count, seed), cpu)
+        return parses(self._deriver, encoded(sequences), Request(count, seed), cpu)
 
 
-def _encode(sequences: Sequences) -> Batch:
+def encoded(sequences: Sequences) -> Batch:
     if isinstance(sequences, Batch):
         return sequences
     if isinstance(sequences, Mapping):
@@ -326,7 +330,7 @@ def _encode(sequences: Sequences) -> Batch:
 
 def named_records(sequences: Sequences) -> Records:
     """Name sequences by a mapping's keys, or else by their numbers from one."""
-    batch = _encode(sequences)
+    batch = encoded(sequences)
     keys = sequences if isinstance(sequences, Mapping) else range(1, len(batch) + 1)
     names = ["_".join(str(key).split()) or "_" for key in keys]
     return Records(names, [""] * len(names), batch)
@@ -342,7 +346,7 @@ def fold(
     """Return each sequence's most likely structure under a plain folding grammar."""
     from gramc.tasks.fold import grammar_folder
 
-    return grammar_folder(grammar).fold(_encode(sequences), budget, cpu)
+    return grammar_folder(grammar).fold(encoded(sequences), budget, cpu)
 
 
 def load(source: Source, *, model: str | None = None) -> Model:

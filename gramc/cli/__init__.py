@@ -10,7 +10,7 @@ import threading
 import click
 
 import gramc
-from gramc.cli import align, build, compat, models, search, sequences
+from gramc.cli import align, background, build, compat, models, search, sequences
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -29,6 +29,7 @@ for command in (
     *sequences.COMMANDS,
     align.align,
     *search.COMMANDS,
+    background.background,
     *compat.COMMANDS,
 ):
     cli.add_command(command)

@@ -13,6 +13,7 @@ import gramc
 from gramc.cli.options import (
     check_paths,
     cpu_option,
+    is_standard_output,
     model_argument,
     model_option,
     output_option,
@@ -101,7 +102,7 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
             task.write_score_table(alignment, files["sfile"])
         if "ifile" in files:
             task.write_insertions(alignment, files["ifile"])
-    if given["output"] not in (None, "-", "/dev/stdout"):
+    if not is_standard_output(given["output"]):
         with writing(None) as file:
             task.write_score_table(alignment, file)
     warnings = task.warnings(alignment.each_result())

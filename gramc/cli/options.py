@@ -20,6 +20,9 @@ output_option = click.option(
 cpu_option = click.option(
     "--cpu", type=click.IntRange(min=0), metavar="N", help="Threads; all cores by default."
 )
+background_option = click.option(
+    "--background", metavar="FILE", help="Take odds against this file from 'gramc background'."
+)
 MEANINGS = click.Choice(["structure", "trace", "alignment"])
 
 
@@ -39,6 +42,10 @@ def refuse_options(program: str, names: str) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def is_standard_output(path: str | None) -> bool:
+    return path in (None, "-", "/dev/stdout")
 
 
 def check_paths(outputs: str | list[str | None] | None, *inputs: str | None) -> None:

@@ -9,6 +9,7 @@ import click
 import gramc
 from gramc.cli.options import (
     MEANINGS,
+    background_option,
     check_paths,
     cpu_option,
     model_argument,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 )
 @click.option("--local", is_flag=True, help="Let parts of the model be skipped.")
 @click.option("--trunc", is_flag=True, help="Let either end of the sequence be missing.")
+@background_option
 @model_option
 @output_option
 @cpu_option
@@ -42,18 +44,20 @@ def score(
     algebra: ScoreAlgebra,
     local: bool,
     trunc: bool,
+    background: str | None,
     name: str | None,
     output: str | None,
     cpu: int | None,
 ) -> None:
     """Print each sequence's exact score in bits."""
     from gramc.formats.files import writing
-    from gramc.tasks.score import write_scores
+    from gramc.tasks.score import Scoring
 
-    check_paths(output, model_file, sequence_file)
+    check_paths(output, model_file, sequence_file, background)
     model = gramc.load(model_file, model=name)
+    scoring = Scoring(model.family, model.configured(local, trunc), algebra, background)
     with writing(output) as file:
-        write_scores(model.configured(local, trunc), sequence_file, algebra, cpu, file)
+        scoring.write(sequence_file, cpu, file)
 
 
 @click.command()

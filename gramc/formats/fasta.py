@@ -49,22 +49,36 @@ class _Growing:
 
 def read_fasta(source: Source, alphabet: Alphabet = RNA) -> Iterator[Records]:
     """Yield a file's records in blocks. Gaps are dropped, and names need not be unique."""
-    name, line, block = source_name(source), 0, _Growing()
-    pieces = _whole_headers(read_blocks(source, _CHUNK))
-    for text in pieces:
-        parts = _HEADER.split(text) if ">" in text else [text]
-        if not block.names:
-            parts[0] = _blank_lines(text, pieces, name, line)
-        sequences = _encode(parts, name, line, alphabet)
+    block = _Growing()
+    for parts, sequences, characters in _pieces(source, alphabet):
         block.codes += sequences[0].data
         if len(parts) > 1:
             if block.names and block.characters >= _BLOCK:
                 yield block.finish()
                 block = _Growing()
             block.add(parts[1::3], parts[2::3], sequences.slice(1, len(sequences)))
-        block.characters += len(text)
-        line += text.count("\n")
+        block.characters += characters
     yield block.finish()
+
+
+def stream_fasta(source: Source, alphabet: Alphabet = RNA) -> Iterator[Batch]:
+    """Yield a file's residues in small pieces, however long its records are.
+
+    Each piece's first sequence, which may be empty, continues the last piece's last.
+    """
+    return (sequences for _, sequences, _ in _pieces(source, alphabet))
+
+
+def _pieces(source: Source, alphabet: Alphabet) -> Iterator[tuple[list[str], Batch, int]]:
+    """Yield each piece of text split at its headers, its sequences, and its size."""
+    name, line, begun = source_name(source), 0, False
+    pieces = _whole_headers(read_blocks(source, _CHUNK))
+    for text in pieces:
+        parts = _HEADER.split(text) if ">" in text else [text]
+        if not begun:
+            parts[0], begun = _blank_lines(text, pieces, name, line), len(parts) > 1
+        yield parts, _encode(parts, name, line, alphabet), len(text)
+        line += text.count("\n")
 
 
 def _whole_headers(chunks: Iterable[str]) -> Iterator[str]:

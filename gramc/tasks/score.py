@@ -1,13 +1,20 @@
-"""Scores for a whole FASTA file, as a table."""
+"""Scores for sequences, and for a whole FASTA file as a table."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
+from gramc.alphabet import Batch, Floats
 from gramc.compiler.program import Program
 from gramc.compiler.semirings import CYK, INSIDE, Semiring
 from gramc.errors import LimitError, option
+from gramc.formats.family import Family
 from gramc.formats.fasta import Records, read_fasta
 from gramc.formats.files import Source, source_name
+
+if TYPE_CHECKING:
+    from gramc.family.background import Background
 
 
 def semirings(algebra: str) -> Sequence[Semiring]:
@@ -27,16 +34,37 @@ def read_checked(program: Program, source: Source, ladder: Sequence[Semiring]) -
     return blocks
 
 
-def write_scores(
-    program: Program, source: Source, algebra: str, cpu: int | None, file: TextIO
-) -> None:
-    ladder = semirings(algebra)
-    header = "name\tlength\tbits\n"
-    for block in read_checked(program, source, ladder):
-        cells: list[object] = [None] * (3 * len(block.names))
-        cells[0::3] = block.names
-        cells[1::3] = block.sequences.lengths.tolist()
-        cells[2::3] = program.score(block.sequences, ladder, cpu).tolist()
-        file.write(header + "%s\t%d\t%.3f\n" * len(block.names) % tuple(cells))
-        header = ""
-    file.write(header)
+class Scoring:
+    """A family's program under one algebra, against its own background or another."""
+
+    def __init__(
+        self,
+        family: Family,
+        program: Program,
+        algebra: str,
+        background: Background | Source | None = None,
+    ) -> None:
+        self.program, self.ladder, self.null = program, semirings(algebra), family.background
+        self.background = None if background is None else _loaded(background)
+
+    def score(self, batch: Batch, cpu: int | None) -> Floats:
+        bits = self.program.score(batch, self.ladder, cpu)
+        # Every parse emits each residue once, so a change of background moves all of them alike.
+        return bits + self.background.corrections(batch, self.null) if self.background else bits
+
+    def write(self, source: Source, cpu: int | None, file: TextIO) -> None:
+        header = "name\tlength\tbits\n"
+        for block in read_checked(self.program, source, self.ladder):
+            cells: list[object] = [None] * (3 * len(block.names))
+            cells[0::3] = block.names
+            cells[1::3] = block.sequences.lengths.tolist()
+            cells[2::3] = self.score(block.sequences, cpu).tolist()
+            file.write(header + "%s\t%d\t%.3f\n" * len(block.names) % tuple(cells))
+            header = ""
+        file.write(header)
+
+
+def _loaded(background: Background | Source) -> Background:
+    from gramc.family.background import Background
+
+    return background if isinstance(background, Background) else Background.load(background)
