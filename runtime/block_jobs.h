@@ -129,7 +129,12 @@ static void run_sequence(sequence *q, vector *positions, int padded)
     q->budget = q->budget > job->ceiling ? job->ceiling : q->budget;
     q->unsure = 0, q->goals.size = 0;
     q->random = stream_for(job->seed, job->first_number + q->number);
+    if (job->counts)
+        __builtin_memset(q->counts, 0, (size_t)plan->tallies * sizeof *q->counts);
     sweep(q, 0, q->count, largest);
+    const double weight = job->sequence_weights ? job->sequence_weights[q->number] : 1;
+    for (int k = 0; job->counts && !q->unsure && k < plan->tallies; k++)
+        job->counts[k] += weight * q->counts[k];
     for (int n = 0; n < q->count; n++)
         forget(q, &q->steps[q->needed[n]].outside);
     if (job->posteriors && job->task == GRAMC_OUTSIDE)
@@ -151,7 +156,8 @@ static int run_blocks(const void *any_plan, void *any_job, void *pool)
     q.steps = malloc(steps * sizeof *q.steps), q.needed = malloc(steps * sizeof *q.needed);
     q.bytes_before = malloc((steps + 1) * sizeof *q.bytes_before), q.wanted = malloc(steps);
     q.by_label = malloc((size_t)plan->labels * sizeof *q.by_label);
-    q.failed = !q.steps || !q.needed || !q.bytes_before || !q.wanted || !q.by_label;
+    q.counts = malloc((job->counts ? (size_t)plan->tallies : 1) * sizeof *q.counts);
+    q.failed = !q.counts || !q.steps || !q.needed || !q.bytes_before || !q.wanted || !q.by_label;
     for (int64_t item = 0; item < job->count && !halted(&q); item++) {
         q.number = job->order[item];
         q.length = (int)(job->offsets[q.number + 1] - job->offsets[q.number]);
@@ -162,7 +168,7 @@ static int run_blocks(const void *any_plan, void *any_job, void *pool)
         give_back(&q, &positions);
     }
     free(q.steps), free(q.needed), free(q.bytes_before), free(q.wanted);
-    free(q.by_label), free(q.goals.items);
+    free(q.by_label), free(q.goals.items), free(q.counts);
     restore_float_mode(mode);
     return !q.failed;
 }

@@ -188,6 +188,27 @@ static void add_posteriors(sequence *q, int s, vector factor)
     }
 }
 
+// Counts the residues that a slot scores: those at its starts, its ends, or both together.
+static void add_emissions(sequence *q, int s, int k, vector factor)
+{
+    const gramc_block_slot *slot = slots_of(q, s) + k;
+    const rectangle at = q->steps[s].at;
+    const vector *inside = inside_block(q->steps + s, slot), *outside = outside_block(q, s, k);
+    const int left = slot->kind != NODE_PEEK, right = slot->kind != NODE_LEFT;
+    for (int v = 0; v < at.vectors; v++) {
+        vector by_left[CODES];
+        fill(by_left, left ? CODES : 1, broadcast(0));
+        for (ptrdiff_t row = 0, here = v; row < at.rows; row++, here += at.vectors)
+            by_left[left ? q->codes[at.first_row + row] : 0] +=
+                probability(inside[here], outside[here], factor);
+        const integer *ends = q->codes + at.first_column + v * LANES;
+        for (int code = 0; code < (left ? CODES : 1); code++)
+            for (int l = 0; l < LANES && any((integers)(by_left[code] > 0)); l++)
+                q->counts[slot->tally + (right ? code * CODES + ends[l] : code)] +=
+                    LANE(by_left[code], l);
+    }
+}
+
 static void add_counts(sequence *q, int s, vector factor)
 {
     const gramc_blocks *plan = q->plan;
@@ -198,10 +219,13 @@ static void add_counts(sequence *q, int s, vector factor)
             const int is_sum = slots[k].kind == NODE_SUM;
             const vector *inside = inside_block(state, slots + (is_sum ? plan->operands[e] : k));
             const real weight = is_sum ? edge_weight(q, e) : LANE(ONE, 0);
-            q->job->counts[e] +=
+            q->counts[e] +=
                 (SCALED ? weight : __builtin_exp2(weight)) *
                 add_by_position(state->at, inside, outside_block(q, s, k), factor, NULL, NULL);
         }
+    for (int k = plan->steps[s].inputs; k < plan->steps[s].slots; k++)
+        if (slots[k].tally >= 0)
+            add_emissions(q, s, k, factor);
 }
 
 // The band of a step's gap: where its marked slots end, but for tails of tau / 2.

@@ -21,6 +21,7 @@ typedef struct {
     int32_t left_label, right_label, marked;
     int32_t step;
     int32_t source; // For an input, the slot that it copies, or the complement of a run's number.
+    int32_t tally;  // Where the counts of its emission table start, or -1.
 } gramc_block_slot;
 
 // Any residues with one label, which score `first` and then `each` bits. EMPTY is a run too.
@@ -40,6 +41,7 @@ typedef struct {
     const void *weights, *singles, *pairs, *edge_weights;
     const int32_t *single_labels, *pair_labels;
     int32_t step_count, gaps;
+    int32_t tallies;   // The counts: one for each edge, and then those of the emission tables.
     int32_t labels;    // Runs pool their posteriors under label 0, which nothing else has.
     int32_t best_mode; // Whether the root takes its best input, and not their sum.
     double offset;
@@ -75,7 +77,8 @@ typedef struct {
     void *posteriors; // By label and position, as the semiring's `real`, if not null.
     const int64_t *posterior_offsets;
     int32_t *ranges; // From GRAMC_MEASURE: each label's first position there, and how many it has.
-    double *counts;  // If not null, each edge's expected uses are added to it.
+    double *counts;  // If not null, expected uses are added to it, unless the bits are NaN.
+    const double *sequence_weights; // If not null, they multiply the counts.
     uint64_t seed;
     int64_t first_number; // Of the first sequence among all, for its random numbers.
     int32_t *labels;

@@ -43,6 +43,7 @@ typedef struct {
     real **by_label;
     int32_t *ranges;
     real *run_totals; // At p, the posteriors of runs on the residues before p.
+    double *counts;   // Its own, until they are known to be right.
     double bits;      // Of the root, in the gauge.
     int64_t budget;
     uint64_t random;

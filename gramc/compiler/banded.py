@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gramc.alphabet import Batch, Floats, Integers
+from gramc.alphabet import Alphabet, Batch, Floats, Integers
 from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.compiled import Compiled
 from gramc.compiler.plan import Fields, Loaded, Struct
@@ -108,8 +108,6 @@ class Banded(Compiled):
                     job.worker.pool = self.ffi.gc(self.ffi.new("gramc_pool *"), driver.release)
                 # A semiring that gave up may have left some results.
                 job.modes[order] = modes[order]
-                if "counts" in more:
-                    more["counts"][:] = 0
                 fields: Fields = {
                     **{key: vars(job)[key] for key in _SHARED_WITH_C},
                     **vars(job.batch),
@@ -130,9 +128,25 @@ class Banded(Compiled):
         """Fill in the job's sizes and ranges, under its present bands."""
         self.run(Task.MEASURE, precision.sums, job, order)
 
-    def rule_counts(self, by_edge: Floats) -> Floats:
+    def new_counts(self) -> Floats:
+        """Return the `counts` that OUTSIDE adds to, each sequence's times `sequence_weights`."""
+        return np.zeros(int(self.plan.fields["tallies"]))
+
+    def rule_counts(self, counts: Floats) -> Floats:
         edges, rules = self.plan.marks.T
-        return np.asarray(np.bincount(rules, by_edge[edges], self.plan.rules), dtype=float)
+        return np.asarray(np.bincount(rules, counts[edges], self.plan.rules), dtype=float)
+
+    def emission_counts(self, counts: Floats, alphabet: Alphabet) -> dict[int, Floats]:
+        """Return the counts of each emission table, under the first rule that has that array.
+
+        A degenerate letter counts equally for its members. The residues of runs are left out.
+        """
+        codes, found = self.plan.codes, {}
+        shares = np.pad(alphabet.shares, [(0, codes - len(alphabet.shares)), (0, 0)])
+        for rule, axes, start in self.plan.tables.tolist():
+            by_right = counts[start : start + codes**axes].reshape((codes,) * axes) @ shares
+            found[rule] = by_right if axes == 1 else shares.T @ by_right
+        return found
 
     def _load(self, semiring: Semiring, positional: bool) -> Loaded:
         plan = self.plan

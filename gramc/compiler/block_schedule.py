@@ -13,7 +13,7 @@ from gramc.compiler.gauge import gauge, run_bits
 from gramc.compiler.hints import Hints
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import Fields, Parameters, label_fields, records, side_labels
-from gramc.compiler.productions import EMPTY
+from gramc.compiler.productions import EMPTY, UNSCORED
 from gramc.compiler.schedule import ParameterOrder
 from gramc.compiler.shapes import Instance, Operation, Shape, instance, places
 from gramc.errors import GrammarError
@@ -57,6 +57,7 @@ class _Slot(NamedTuple):
     marked: bool = False
     step: int = 0
     source: int = 0
+    tally: int = -1
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class BlockPlan:
     modes: list[int]  # for each of the root's inputs, which of the axiom's rules it is
     marks: Integers  # pairs of an edge and a rule that it applies
     rules: int
+    tables: Integers  # for each emission table: its first rule, its axes, and its first count
 
 
 def block_plan(weighted: WeightedGrammar, hints: Hints) -> BlockPlan:
@@ -89,6 +91,7 @@ class _Scheduler:
         self.slots: list[_Slot] = []
         self.slot_of: dict[int, int] = {}
         self.edges: list[tuple[int, int, int]] = []  # a node, its edge's place, and the operand
+        self.scorers: dict[int, tuple[int, int]] = {}  # by slot, its table's rule and axes
 
         groups = [
             kept
@@ -116,15 +119,22 @@ class _Scheduler:
             for number, (node, place, _) in enumerate(self.edges)
             for rule in chain(*self.circuit.nodes[node].edges[place][1:])
         ]
+        tallies, starts = len(self.edges), dict[tuple[int, int], int]()
+        for slot, table in self.scorers.items():
+            if table not in starts:
+                starts[table] = tallies
+                tallies += lowered.codes ** table[1]
+            self.slots[slot] = self.slots[slot]._replace(tally=starts[table])
         self.plan = BlockPlan(
             list(self.shapes),
-            self._fields(hints),
+            self._fields(hints) | {"tallies": tallies},
             Parameters.gather(flow, self.order, self.gauged, lowered.codes),
             np.array([self.gauged.edges[node][place] for node, place, _ in self.edges]),
             lowered.codes,
             [edge.before[0] - first_rule for edge in self.circuit.nodes[root].edges],
             np.array(marks, np.int64).reshape(-1, 2),
             len(lowered.weighted.weights),
+            np.array([(*table, start) for table, start in starts.items()], np.int64),
         )
 
     def _step(self, group: list[int], own: Instance) -> None:
@@ -164,6 +174,10 @@ class _Scheduler:
             marked = node in self.circuit.notes and self.circuit.notes[node].marks_band
             left, right = side_labels(flow, node)
             self.slot_of[node] = len(self.slots)
+            if (table := self.circuit.nodes[node].table) != UNSCORED:
+                rule, ends = self.circuit.tables[table]
+                if rule is not None:
+                    self.scorers[len(self.slots)] = rule, len(ends)
             self.slots.append(
                 _Slot(operation.kind, next(place), len(self.edges), 0, left, right, marked, number)
             )
@@ -176,7 +190,7 @@ class _Scheduler:
 
     def _fields(self, hints: Hints) -> Fields:
         slots = records([*self.slots, _Slot(0, 0, len(self.edges))])
-        kinds, _, _, first_readers, lefts, rights, _, _, sources = slots.T
+        kinds, _, _, first_readers, lefts, rights, _, _, sources, _ = slots.T
         readers = np.flatnonzero((kinds == _INPUT) & (sources >= 0))
         readers = readers[np.argsort(sources[readers], kind="stable")]
         first_readers[:] = np.searchsorted(sources[readers], np.arange(len(slots)))

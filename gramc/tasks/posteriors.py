@@ -42,7 +42,7 @@ def expected_counts(aligner: Aligner, batch: Batch, rules: int) -> Floats:
     """For a global model, whose own `rules` come before those that configuring added."""
     model, counts = aligner.model, np.zeros((len(batch), rules))
     for number, job in enumerate(_jobs(aligner, batch)):
-        by_edge = np.zeros(len(model.plan.edge_bits))
-        model.run(Task.OUTSIDE, DOUBLE.sums, job, _ONLY, counts=by_edge)
-        counts[number] = model.rule_counts(by_edge)[:rules]
+        own = model.new_counts()
+        model.run(Task.OUTSIDE, DOUBLE.sums, job, _ONLY, counts=own)
+        counts[number] = model.rule_counts(own)[:rules]
     return counts
