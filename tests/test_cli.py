@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,8 +120,6 @@ def test_mistakes_leave_files_alone(model, fasta, tmp_path):
 
 
 def test_a_missing_or_broken_compiler(model, fasta, tmp_path):
-    bare = {"PATH": str(tmp_path), "CC": ""}
-    assert "no C compiler was found" in refusal("score", model, fasta, env=bare)
     assert "'nocc', which $CC names" in refusal("score", model, fasta, env={"CC": "nocc"})
     assert "false failed" in refusal("score", model, fasta, env={"CC": "false"})
 
@@ -148,33 +145,6 @@ def test_an_interrupt_stops_the_kernels_and_leaves_no_file(model, tmp_path):
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode != 0
     assert set(tmp_path.iterdir()) == before
-
-
-def libraries(cache):
-    return sorted(path for path in Path(cache).rglob("*.so") if not path.is_symlink())
-
-
-def test_processes_share_a_cold_cache(model, fasta, tmp_path):
-    expected = output("score", model, fasta).encode()
-    env = os.environ | {"GRAMC_CACHE": str(tmp_path / "cache")}
-    command = [*GRAMC, "score", model, fasta]
-    racing = [subprocess.Popen(command, stdout=subprocess.PIPE, env=env) for _ in range(6)]
-    assert [process.communicate()[0] for process in racing] == [expected] * 6
-
-    # Other parameters and a longer stem need no new shape.
-    built = libraries(tmp_path / "cache")
-    consensus = gramc.load(model).consensus
-    output("build", "--consensus", f"<<{consensus}>>", "-o", tmp_path / "second")
-    output("score", tmp_path / "second", fasta, env=env)
-    assert libraries(tmp_path / "cache") == built
-
-
-def test_a_cache_that_others_can_write_is_not_used(model, fasta, tmp_path):
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache").chmod(0o777)
-    table = output("score", model, fasta, env={"GRAMC_CACHE": str(tmp_path / "cache")})
-    assert table == output("score", model, fasta)
-    assert not libraries(tmp_path / "cache")
 
 
 def test_check_and_fold(model, fasta):

@@ -1,24 +1,22 @@
-"""The build cache: shared libraries, named by a hash of all that goes into them.
+"""The build cache: shared libraries and plans, named by a hash of all that goes into them.
 
 Nothing is locked. A build happens in a folder of its own and is then renamed into place, so a
-reader sees a whole file or none, and processes that race merely build the same thing twice.
+reader sees a whole file or none, and processes that race merely build the same thing twice. Each
+file ends in its checksum, and one that is damaged counts as missing.
 """
 
-import atexit
 import hashlib
-import importlib.util
 import os
-import shutil
-import stat
-import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gramc.compiler.toolchain import compile_libraries, find_compiler, resource_folder
+from gramc.compiler.cache_folder import choose_folder, is_private, private_folder
+from gramc.compiler.toolchain import compile_libraries, find_compiler, identity, resource_folder
 from gramc.errors import ToolchainError
 
 Value = TypeVar("Value")
@@ -36,34 +34,30 @@ def digest(*parts: object) -> str:
 
 
 class Cache:
-    """The libraries of one compiler, one kind of machine and one version of gramc's C."""
+    """The libraries of one user, one compiler, one kind of machine and one version of gramc's C."""
 
     def __init__(self, root: Path) -> None:
         self.compiler = find_compiler()
-        program = os.stat(self.compiler[0])
         here = Path(__file__).parent
         sources = [*sorted(here.glob("*codegen.py")), here / "toolchain.py", here / "cache.py"]
         for name in ("runtime", "templates"):
             sources += sorted(resource_folder(name).glob("*.*"))
         content = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-        machine = os.uname().machine, sys.platform
-        key = digest(self.compiler, program.st_size, program.st_mtime_ns, machine, content)
-        self.folder = _private_folder(root / key)
+        key = digest(os.geteuid(), identity(self.compiler), content)
+        self.folder = choose_folder(root, f"kernels-{key}")
         self.ffi = self._load_declarations()
         self._libraries: dict[str, Any] = {}
+        self._files: dict[str, Any] = {}
 
     def has(self, name: str) -> bool:
-        return name in self._libraries or (self.folder / f"{name}.so").exists()
+        """Tell whether a library is usable. If so it is now loaded, whatever befalls its file."""
+        if name not in self._libraries:
+            with suppress(OSError):
+                self._libraries[name] = self._open(os.readlink(self.folder / f"{name}.so"))
+        return name in self._libraries
 
     def load(self, name: str) -> Any:
-        if name not in self._libraries:
-            try:
-                self._libraries[name] = self.ffi.dlopen(str(self.folder / f"{name}.so"))
-            except OSError as error:
-                raise ToolchainError(
-                    f"cannot load a kernel ({error}); delete {self.folder}, "
-                    "or name another cache folder in $GRAMC_CACHE"
-                ) from None
+        """Return a library that `has` has found or `build` has made."""
         return self._libraries[name]
 
     def build(self, sources: Mapping[tuple[str, ...], str], flags: Sequence[str]) -> None:
@@ -75,11 +69,11 @@ class Cache:
             compile_libraries(self.compiler, flags, paths)
             for names, path in zip(sources, paths, strict=True):
                 library = path.with_suffix(".so")
-                self._publish(path)
-                self._publish(library)
-                for name in names:
-                    with suppress(FileExistsError):
-                        (self.folder / f"{name}.so").symlink_to(library.name)
+                self._libraries.update(dict.fromkeys(names, self._install(library)))
+                links = [workshop / f"{name}.so" for name in names]
+                for link in links:
+                    link.symlink_to(library.name)
+                self._publish(path, *links)
 
     def remembers(self, key: str) -> bool:
         return (self.folder / f"{key}.pickle").exists()
@@ -88,30 +82,56 @@ class Cache:
         """Return what `make` returns, from this folder if it has been made before."""
         import pickle
 
-        path = self.folder / f"{key}.pickle"
-        with suppress(FileNotFoundError):
-            value: Value = pickle.loads(path.read_bytes())
+        with suppress(OSError):
+            value: Value = pickle.loads(_read(self.folder / f"{key}.pickle"))
             return value
         value = make()
-        with suppress(ToolchainError), self._workshop() as workshop:  # A full disk only costs time.
-            (workshop / path.name).write_bytes(pickle.dumps(value))
-            self._publish(workshop / path.name)
+        self._keep(f"{key}.pickle", pickle.dumps(value, protocol=4))  # alike in every Python
         return value
 
-    def _publish(self, path: Path) -> None:
-        with open(path, "rb") as file:
-            os.fsync(file.fileno())
-        path.chmod(0o600 if path.suffix != ".so" else 0o700)
-        path.replace(self.folder / path.name)
+    def _open(self, file: str) -> Any:
+        if file not in self._files:
+            _read(self.folder / file)  # The loader crashes on a library that is cut short.
+            # A library closes with its last reference, so threads must agree on one.
+            self._files.setdefault(file, self.ffi.dlopen(str(self.folder / file)))
+        return self._files[file]
+
+    def _install(self, library: Path) -> Any:
+        # A quicker process keeps its file: over NFS, replacing that could crash it.
+        with suppress(OSError):
+            return self._open(library.name)
+        _seal(library)
+        self._publish(library)
+        try:
+            return self._open(library.name)
+        except OSError as error:
+            raise ToolchainError(f"cannot load what {self.compiler[0]} compiled: {error}") from None
+
+    def _keep(self, name: str, data: bytes) -> None:
+        with suppress(_Unwritable), self._workshop() as workshop:  # A full disk only costs time.
+            (workshop / name).write_bytes(data)
+            _seal(workshop / name)
+            self._publish(workshop / name)
+
+    def _publish(self, *paths: Path) -> None:
+        from gramc.compiler.cache_pruning import note_growth, size_limit
+
+        limit, size = size_limit(), sum(path.lstat().st_size for path in paths)
+        for path in paths:
+            path.replace(self.folder / path.name)
+        note_growth(self.folder, size, limit)
 
     @contextmanager
     def _workshop(self) -> Iterator[Path]:
         try:
-            with tempfile.TemporaryDirectory(prefix="build-", dir=self.folder) as name:
+            private_folder(self.folder, any_owner=True)  # It may have been deleted.
+            with tempfile.TemporaryDirectory(
+                prefix="build-", dir=self.folder, ignore_cleanup_errors=True
+            ) as name:
                 yield Path(name)
         except OSError as error:
-            raise ToolchainError(
-                f"cannot build in {self.folder} ({error.strerror}); "
+            raise _Unwritable(
+                f"cannot build in {self.folder} ({error.strerror or error}); "
                 "name another cache folder in $GRAMC_CACHE"
             ) from None
 
@@ -119,23 +139,51 @@ class Cache:
         """Parsing C declarations is slow, so cffi's parse of them is cached too."""
         import _cffi_backend
 
-        path = self.folder / f"declarations_{digest(_cffi_backend.__version__)}.py"
-        if not path.exists():
-            import cffi.recompiler
+        name = f"declarations_{digest(_cffi_backend.__version__)}.py"
+        try:
+            source = _read(self.folder / name)
+        except OSError:
+            self._keep(name, source := _declarations())
+        module: dict[str, Any] = {}
+        exec(source, module)
+        return module["ffi"]
 
-            builder = cffi.FFI()
-            runtime = resource_folder("runtime")
-            headers = [runtime / "plan.h", *sorted(runtime.glob("*_plan.h"))]
-            builder.cdef("".join(header.read_text() for header in headers) + _EXPORTS)
-            builder.set_source(path.stem, None)
-            with self._workshop() as workshop:
-                self._publish(Path(builder.compile(tmpdir=str(workshop))))
-        spec = importlib.util.spec_from_file_location(path.stem, path)
-        assert spec is not None
-        assert spec.loader is not None
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module.ffi
+
+class _Unwritable(ToolchainError):
+    pass
+
+
+def _declarations() -> bytes:
+    """Return a Python module that defines `ffi`."""
+    import io
+
+    import cffi.recompiler
+
+    builder, runtime, module = cffi.FFI(), resource_folder("runtime"), io.StringIO()
+    headers = [runtime / "plan.h", *sorted(runtime.glob("*_plan.h"))]
+    builder.cdef("".join(header.read_text() for header in headers) + _EXPORTS)
+    cffi.recompiler.make_py_source(builder, "declarations", module)
+    return module.getvalue().encode()
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    """Return ten bytes that the loader, pickle and Python all ignore at the end of a file."""
+    return b"\n#%08x" % zlib.crc32(data)
+
+
+def _seal(path: Path) -> None:
+    with open(path, "r+b") as file:
+        file.write(_checksum(file.read()))
+    path.chmod(0o600)
+
+
+def _read(path: Path) -> bytes:
+    """Return a sealed file, or raise OSError."""
+    with open(path, "rb") as file:
+        data = file.read() if is_private(os.fstat(file.fileno())) else b""
+    if data[-10:] != _checksum(memoryview(data)[:-10]):
+        raise OSError(f"{path} is damaged, or open to other users")
+    return data
 
 
 def default_cache() -> Cache:
@@ -149,35 +197,3 @@ def _cache_for(root: str | None, _compiler: str | None, _path: str | None) -> Ca
 
         root = user_cache_dir("gramc")
     return Cache(Path(root))
-
-
-def _private_folder(wanted: Path) -> Path:
-    """Return `wanted` if only this user can change it, or else a folder that lasts for this run."""
-    with suppress(OSError):
-        for folder in (wanted.parent, wanted):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-        real = wanted.resolve()
-        if _is_private(real) and os.access(real, os.W_OK):
-            return real
-    temporary = tempfile.mkdtemp(prefix="gramc-")
-    owner = os.getpid()
-
-    @atexit.register
-    def remove() -> None:
-        if os.getpid() == owner:  # A forked child must leave its parent's folder alone.
-            shutil.rmtree(temporary, ignore_errors=True)
-
-    return Path(temporary)
-
-
-def _is_private(folder: Path) -> bool:
-    for each in (folder, *folder.parents):
-        status = each.stat()
-        # A parent such as /tmp is open to all, but its sticky bit protects what is ours in it.
-        sticky = each != folder and status.st_mode & stat.S_ISVTX
-        others = stat.S_IWOTH | (
-            stat.S_IWGRP if each == folder or status.st_gid != os.getgid() else 0
-        )
-        if status.st_uid not in (0, os.getuid()) or (status.st_mode & others and not sticky):
-            return False
-    return True
