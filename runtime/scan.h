@@ -218,6 +218,8 @@ static void scan_window(scanner *x)
         going = !(x->failed | x->job->unsure[x->window] |
                   __atomic_load_n(x->job->windows.stop, __ATOMIC_RELAXED));
     }
+    if (!x->spans.items) // Even adding zero to a null pointer is undefined.
+        return;
     gramc_span *own = x->spans.items + before;
     x->spans.size = before + (going ? choose_spans(own, own, x->spans.size - before) - own : 0);
 }
