@@ -35,14 +35,17 @@ def parse_profile(text: str, source: str) -> Profile:
         statistics = {x[2]: Statistic(float(x[3]), float(x[4])) for x in tags if x[:1] == ["STATS"]}
         lines = [x for line in body.split("\n")[2:] if (x := line.replace("*", "inf").split())]
         lines = lines[lines[0][0] == "COMPO" : -1]
-        match = np.exp(-np.array([x[1:5] for x in lines[2::3]], float))
-        moves = np.exp(-np.array(lines[1::3], float))
+        with np.errstate(over="ignore"):
+            match = np.exp(-np.array([x[1:5] for x in lines[2::3]], float))
+            moves = np.exp(-np.array(lines[1::3], float))
         letters = "".join(x[6][0] if len(x) > 6 else "x" for x in lines[2::3])
         columns, longest = numbers["LENG"], numbers["MAXL"]
         sound = (
             (match.shape, moves.shape) == ((columns, 4), (columns + 1, 7))
             and np.allclose(match.sum(axis=1), 1, atol=0.01)
             and ((moves >= 0) & (moves <= 1)).all()
+            and np.allclose(np.add.reduceat(moves, [MM, IM, DM], axis=1), 1, atol=0.01)
+            and (moves[:, MD] < 1).all()
             and longest > 0
             and all(abs(x) < 1e3 and 0.1 < y < 10 for x, y in statistics.values())
             and statistics.keys() >= {"MSV", "FORWARD"}
