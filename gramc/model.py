@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from gramc.family.background import Background
     from gramc.family.canonical import Meaning
     from gramc.formats.hits import Hit
+    from gramc.formats.pictures.svg import Picture
     from gramc.searching import Genome
     from gramc.tasks.align import Aligner
     from gramc.tasks.alignment import Alignment
+    from gramc.tasks.draw_folds import Folds
     from gramc.tasks.fold import Fold, Folder
     from gramc.tasks.parse import Parse
     from gramc.tasks.search.queries import Query
@@ -289,6 +291,19 @@ class Model:
             "structure": notes.structure,
             "consensus": self.consensus,
         }
+
+    def draw(self, folds: Folds | None = None) -> Picture:
+        """Draw the consensus structure with its conservation, or what `fold` returned on it."""
+        from gramc.tasks.draw import draw_models
+
+        if folds is None:
+            return draw_models([self.family])
+        from gramc.tasks.draw_folds import draw_on_consensus, named
+
+        return draw_on_consensus(self.family, self.folder, named(folds))
+
+    def _repr_svg_(self) -> str:
+        return self.draw().svg
 
     def save(self, path: Path) -> None:
         from gramc.building import save

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack
 from itertools import islice, repeat
 from typing import Any
@@ -12,6 +13,7 @@ import click
 import gramc
 from gramc.cli.options import (
     check_paths,
+    check_picture,
     cpu_option,
     is_standard_output,
     model_argument,
@@ -19,6 +21,7 @@ from gramc.cli.options import (
     output_option,
     refuse_options,
     sequences_argument,
+    svg_option,
 )
 
 _FORMATS = click.Choice(["stockholm", "pfam", "afa", "a2m", "a3m"], case_sensitive=False)
@@ -54,6 +57,7 @@ _SHOWN_WARNINGS = 10
 @click.option("--mapstr", is_flag=True, help="Take the structure line from --mapali.")
 @click.option("--sfile", metavar="FILE", help="Write each sequence's score here.")
 @click.option("--ifile", metavar="FILE", help="Write each sequence's insertions here.")
+@svg_option
 @click.option("--informat", type=click.Choice(["fasta"], case_sensitive=False), hidden=True)
 @refuse_options(
     "cmalign",
@@ -67,20 +71,26 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
 
     With -o, the table of scores goes to standard output.
     """
-    from gramc.formats.fasta import read_fasta
+    from gramc.formats.fasta import Records, read_fasta
     from gramc.formats.files import writing
     from gramc.tasks import align_records as task
     from gramc.tasks.alignment import Alignment
 
     options = _options(given)
-    outputs = {key: given[key] for key in ("sfile", "ifile") if given[key]} | {
+    outputs = {key: given[key] for key in ("sfile", "ifile", "svg") if given[key]} | {
         "main": given["output"]
     }
     check_paths(list(outputs.values()), model_file, sequence_file, given["mapali"])
+    check_picture(given["svg"], given["output"])
     model = gramc.load(model_file, model=given["name"])
     alignment = Alignment(model.family)
     if given["mapali"]:
         task.add_seed(alignment, given["mapali"], given["mapstr"])
+    blocks: Iterable[Records] = read_fasta(sequence_file)
+    if given["svg"]:
+        from gramc.tasks.draw import within_limit
+
+        blocks = within_limit(blocks, alignment.columns)
     with ExitStack() as stack:
         files = {key: stack.enter_context(writing(path)) for key, path in outputs.items()}
         quiet = not sys.stderr.isatty()
@@ -88,9 +98,7 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
             repeat(0), label="Aligned", show_pos=True, hidden=quiet, file=sys.stderr
         ) as bar:
             aligner = model.aligner(options.local, options.trunc)
-            task.align_records(
-                alignment, aligner, read_fasta(sequence_file), options, given["cpu"], bar.update
-            )
+            task.align_records(alignment, aligner, blocks, options, given["cpu"], bar.update)
         alignment.write(
             files["main"],
             given["outformat"],
@@ -102,7 +110,9 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
             task.write_score_table(alignment, files["sfile"])
         if "ifile" in files:
             task.write_insertions(alignment, files["ifile"])
-    if not is_standard_output(given["output"]):
+        if "svg" in files:
+            files["svg"].write(alignment.draw().svg)
+    if not any(is_standard_output(outputs[key]) for key in ("main", "svg") if key in outputs):
         with writing(None) as file:
             task.write_score_table(alignment, file)
     warnings = task.warnings(alignment.each_result())

@@ -27,20 +27,32 @@ if TYPE_CHECKING:
 @model_argument
 @click.option("--cfg", is_flag=True, help="Print the context-free grammar (genCFG).")
 @click.option("--tree", is_flag=True, help="Print the tree grammar (genCM).")
+@click.option("--svg", is_flag=True, help="Print one picture of the consensus structures.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON, a line a model.")
 @model_option
 @output_option
 def show(
-    model_file: str, cfg: bool, tree: bool, as_json: bool, name: str | None, output: str | None
+    model_file: str,
+    cfg: bool,
+    tree: bool,
+    svg: bool,
+    as_json: bool,
+    name: str | None,
+    output: str | None,
 ) -> None:
     """Describe each model in a file."""
     from gramc.formats.files import writing
 
-    if cfg + tree + as_json > 1:
-        raise click.UsageError("choose one of --cfg, --tree and --json")
+    if cfg + tree + svg + as_json > 1:
+        raise click.UsageError("choose one of --cfg, --tree, --svg and --json")
     check_paths(output, model_file)
     models = gramc.load_all(model_file, model=name)
     with writing(output) as file:
+        if svg:
+            from gramc.tasks.draw import draw_models
+
+            file.write(draw_models(model.family for model in models).svg)
+            return
         for number, model in enumerate(models):
             if as_json:
                 print(json.dumps(model.summary()), file=file)

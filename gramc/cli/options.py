@@ -23,6 +23,7 @@ cpu_option = click.option(
 background_option = click.option(
     "--background", metavar="FILE", help="Take odds against this file from 'gramc background'."
 )
+svg_option = click.option("--svg", metavar="FILE", help="Also draw each sequence, in this picture.")
 MEANINGS = click.Choice(["structure", "trace", "alignment"])
 
 
@@ -46,6 +47,11 @@ def refuse_options(program: str, names: str) -> Callable[[Command], Command]:
 
 def is_standard_output(path: str | None) -> bool:
     return path in (None, "-", "/dev/stdout")
+
+
+def check_picture(svg: str | None, output: str | None) -> None:
+    if svg and is_standard_output(svg) and is_standard_output(output):
+        raise click.UsageError("--svg can use standard output only if -o names a file")
 
 
 def check_paths(outputs: str | list[str | None] | None, *inputs: str | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import TYPE_CHECKING
 
 import click
@@ -11,11 +12,13 @@ from gramc.cli.options import (
     MEANINGS,
     background_option,
     check_paths,
+    check_picture,
     cpu_option,
     model_argument,
     model_option,
     output_option,
     sequences_argument,
+    svg_option,
 )
 
 if TYPE_CHECKING:
@@ -69,6 +72,7 @@ def score(
 @click.option(
     "--budget", default=1.0, metavar="SECONDS", help="The longest search for one sequence."
 )
+@svg_option
 @model_option
 @output_option
 @cpu_option
@@ -77,6 +81,7 @@ def fold(
     grammar: str | None,
     semantics: Meaning,
     budget: float,
+    svg: str | None,
     name: str | None,
     output: str | None,
     cpu: int | None,
@@ -93,12 +98,28 @@ def fold(
         raise click.UsageError("give either MODEL and SEQS, or --grammar and SEQS")
     if grammar and (semantics != "structure" or name):
         raise click.UsageError("a plain grammar has no model, traces or alignments")
-    check_paths(output, *files)
-    folder = (
-        grammar_folder(grammar) if grammar else gramc.load(files[0], model=name).folder(semantics)
-    )
+    check_paths([output, svg], *files)
+    check_picture(svg, output)
+    model = None if grammar else gramc.load(files[0], model=name)
+    folder = model.folder(semantics) if model else grammar_folder(grammar)
+    blocks = folder.read(files[-1])
     with writing(output) as file:
-        folder.write(files[-1], budget, cpu, file)
+        folds = folder.writing(blocks, budget, cpu, file)
+        if not svg:
+            deque(folds, maxlen=0)
+            return
+        from gramc.tasks.draw import within_limit
+        from gramc.tasks.draw_folds import draw_on_consensus, draw_plain
+
+        within_limit(blocks, len(model.consensus) if model else 0)
+        with writing(svg) as picture:
+            named = list(folds)
+            drawn = (
+                draw_on_consensus(model.family, model.folder, named, cpu)
+                if model
+                else draw_plain(named)
+            )
+            picture.write(drawn.svg)
 
 
 COMMANDS = (score, fold)

@@ -4,6 +4,8 @@ Its columns are known only once the last sequence has been seen, so batches wait
 file and become rows when they are asked for.
 """
 
+from __future__ import annotations
+
 import io
 import pickle
 import tempfile
@@ -11,7 +13,7 @@ import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +27,9 @@ from gramc.formats.alignment_text import FORMATS, Printable, Row, alignment_text
 from gramc.formats.family import Family
 from gramc.formats.files import Path, writing
 from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED
+
+if TYPE_CHECKING:
+    from gramc.formats.pictures.svg import Picture
 
 _IN_MEMORY = 1 << 25
 # Each block of interleaved Stockholm is another pass over the residues.
@@ -156,6 +161,20 @@ class Alignment:
             numbers = (each.tolist() for each in (part.batch.lengths, *part.span()))
             listed = (found[start:end] for start, end in pairwise(bounds))
             yield from zip(part.names, *numbers, listed, strict=True)
+
+    def draw(self) -> Picture:
+        """Draw each sequence on the consensus structure. A seed's own rows are left out."""
+        from gramc.tasks.draw import aligned_row, check_size, draw_rows, size
+
+        check_size(size([result.length for result in self.each_result()], self.columns))
+        layout = _Layout(self._widths, dna=False)
+        rows = []
+        for part in filter(lambda x: x.results, self._parts()):
+            texts = layout.rows(part, 0, len(layout.kinds))
+            for result, row in zip(map(Result._make, part.results or ()), texts, strict=True):
+                own = aligned_row(row.text, result.truncation) if result.bits > -np.inf else None
+                rows.append((result.name, f"{result.bits:.1f} bits", own))
+        return draw_rows(self.family, rows)
 
     def text(
         self, format: str = "stockholm", *, dna: bool = False, match_only: bool = False

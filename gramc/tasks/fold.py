@@ -1,8 +1,11 @@
 """The most likely structure, trace or alignment of a sequence."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Batch
@@ -17,9 +20,13 @@ from gramc.family.canonical import CAN_STRUCT, Meaning
 from gramc.family.check import check
 from gramc.family.labels import ColumnReader, column_labels, structure_labels, structure_of_marks
 from gramc.formats.family import Family
+from gramc.formats.fasta import Records
 from gramc.formats.files import Source
 from gramc.tasks.labelling import LabelRows, most_probable
 from gramc.tasks.score import read_checked
+
+if TYPE_CHECKING:
+    from gramc.formats.pictures.svg import Picture
 
 _WRITTEN_AT_ONCE = 512
 
@@ -36,6 +43,12 @@ class Fold:
     of_best_parse: bool  # whether it is what the single best parse means
     # For a trace or an alignment: each residue's column from one, or zero if it is inserted.
     columns: LabelRows | None = field(default=None, repr=False)
+
+    def draw(self, name: str = "") -> Picture:
+        """Draw the structure by itself. `Model.draw` shows it on the consensus."""
+        from gramc.tasks.draw_folds import draw_plain
+
+        return draw_plain([(name, self)])
 
 
 class Folder:
@@ -69,16 +82,25 @@ class Folder:
                 folds.append(Fold(text, structure, *each[1:], columns))
         return folds
 
-    def write(self, source: Source, budget: float, cpu: int | None, file: TextIO) -> None:
-        """Write each record's name and sequence, then its structure, score and status."""
+    def read(self, source: Source) -> list[Records]:
+        return read_checked(self.deriver.program, source, INSIDE)
+
+    def writing(
+        self, blocks: Iterable[Records], budget: float, cpu: int | None, file: TextIO
+    ) -> Iterator[tuple[str, Fold | None]]:
+        """Write each record's name and sequence, then its structure, score and status.
+
+        Each name and fold is yielded once it has been written.
+        """
         alphabet = self.deriver.program.lowered.weighted.alphabet
-        for block in read_checked(self.deriver.program, source, INSIDE):
+        for block in blocks:
             for first in range(0, len(block.names), _WRITTEN_AT_ONCE):
                 names = block.names[first : first + _WRITTEN_AT_ONCE]
                 batch = block.sequences.slice(first, first + len(names))
                 folds = self.fold(batch, budget, cpu)
                 for name, text, fold in zip(names, alphabet.texts(batch), folds, strict=True):
                     file.write(f">{name}\n{text}\n{self._line(fold, len(text))}\n")
+                    yield name, fold
 
     def _line(self, fold: Fold | None, length: int) -> str:
         if fold is None:

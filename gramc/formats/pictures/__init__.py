@@ -1,0 +1,1 @@
+"""Secondary structures as SVG: geometry first, then marks."""
