@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 from gramc.errors import GramcError, GrammarError, InputError, LimitError, ToolchainError
 
 if TYPE_CHECKING:
+    from gramc.alphabet import DNA, PROTEIN, RNA, Alphabet
     from gramc.ambiguity import Report
+    from gramc.backgrounds import Background, background
     from gramc.building import build, build_all, save
     from gramc.formats.hits import Hit
+    from gramc.grammar_model import Derivation, GrammarModel, compile
     from gramc.model import Model, fold, load, load_all
     from gramc.searching import scan, search
     from gramc.tasks.align import AlignOptions
@@ -19,11 +22,18 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DNA",
+    "PROTEIN",
+    "RNA",
     "AlignOptions",
     "Alignment",
+    "Alphabet",
+    "Background",
+    "Derivation",
     "Fold",
     "GramcError",
     "GrammarError",
+    "GrammarModel",
     "Hit",
     "InputError",
     "LimitError",
@@ -32,8 +42,10 @@ __all__ = [
     "Report",
     "SearchOptions",
     "ToolchainError",
+    "background",
     "build",
     "build_all",
+    "compile",
     "fold",
     "load",
     "load_all",
@@ -43,6 +55,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    **dict.fromkeys(["DNA", "PROTEIN", "RNA", "Alphabet"], "gramc.alphabet"),
+    **dict.fromkeys(["Background", "background"], "gramc.backgrounds"),
+    **dict.fromkeys(["Derivation", "GrammarModel", "compile"], "gramc.grammar_model"),
     "AlignOptions": "gramc.tasks.align",
     "Alignment": "gramc.tasks.alignment",
     "Fold": "gramc.tasks.fold",

@@ -66,6 +66,17 @@ class Alphabet:
     synonyms: tuple[tuple[str, str], ...] = ()  # a letter, and the letter it is read as
     gaps: str = ""
 
+    def __post_init__(self) -> None:
+        every = self.letters + "".join(letter for letter, _ in self.synonyms) + self.gaps
+        if not self.residues or len(set(every)) < len(every):
+            raise InputError(f"the {self.name} alphabet needs residues, and each letter only once")
+        if not all("!" <= letter <= "~" for letter in every):
+            raise InputError(f"the letters of the {self.name} alphabet must be visible ASCII")
+        for pairs, known in (self.degenerate, self.residues), (self.synonyms, self.letters):
+            for letter, meaning in pairs:
+                if len(letter) != 1 or not meaning or not set(meaning) <= set(known):
+                    raise InputError(f"{letter!r} cannot stand for {meaning!r} in {self.name}")
+
     @property
     def letters(self) -> str:
         return self.residues + "".join(letter for letter, _ in self.degenerate)
@@ -128,7 +139,8 @@ class Alphabet:
             bad -= len(sequences[number])
             number += 1
         letter = sequences[number][bad]
-        hint = "; is this a protein sequence?" if letter.upper() in "EFILPQZ*" else ""
+        protein = letter.upper() in "EFILPQZ*" and self.residues.startswith("ACG")
+        hint = "; is this a protein sequence?" if protein else ""
         raise InputError(
             f"{place(number, bad)}: {letter!r} is not in the {self.name} alphabet{hint}"
         )
@@ -176,4 +188,19 @@ RNA = Alphabet(
     ),
     synonyms=(("T", "U"), ("X", "N")),
     gaps="-._~",
+)
+DNA = Alphabet(
+    "DNA",
+    "ACGT",
+    degenerate=tuple((letter, members.replace("U", "T")) for letter, members in RNA.degenerate),
+    synonyms=(("U", "T"), ("X", "N")),
+    gaps=RNA.gaps,
+)
+_AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+PROTEIN = Alphabet(
+    "protein",
+    _AMINO_ACIDS,
+    degenerate=(("B", "DN"), ("J", "IL"), ("Z", "EQ"), ("X", _AMINO_ACIDS)),
+    synonyms=(("U", "C"), ("O", "K")),  # selenocysteine and pyrrolysine
+    gaps=RNA.gaps,
 )

@@ -84,5 +84,9 @@ typedef struct {
     int (*blocks)(const void *plan, void *job, void *pool);
     // Takes a gramc_scan and its job, or a gramc_chain_job alone. Returns 0 if memory ran out.
     int (*search)(const void *plan, void *job);
-    void (*release)(void *); // Frees what `trace` or `search` returned, or all that a pool holds.
+    // For a gramc_linear or gramc_chart: the bytes of workspace for a task and a length, and a
+    // gramc_parser_job, which returns 0 if memory ran out.
+    int64_t (*room)(const void *plan, int task, int64_t length);
+    int (*parse)(const void *plan, void *job, void *workspace);
+    void (*release)(void *); // Frees the lists that the others return, or all that a pool holds.
 } gramc_driver;

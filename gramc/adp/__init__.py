@@ -25,6 +25,7 @@ from gramc.adp.grammar import (
     nonterminals,
 )
 from gramc.adp.weighted import WeightedGrammar, log_total
+from gramc.adp.weights import Distribution, Input, PositionWeights, Weights
 
 __all__ = [
     "BASE",
@@ -33,15 +34,19 @@ __all__ = [
     "PRODUCT_BUDGET",
     "Algebra",
     "Call",
+    "Distribution",
     "Evaluation",
     "Grammar",
+    "Input",
     "Nonterminal",
+    "PositionWeights",
     "Product",
     "Rule",
     "Signature",
     "Term",
     "Terminal",
     "WeightedGrammar",
+    "Weights",
     "evaluate",
     "f",
     "identity",

@@ -1,10 +1,11 @@
 """Signatures and tree grammars, as plain values."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, SupportsIndex, TypeAlias
 
 from gramc.errors import GrammarError
 
@@ -105,6 +106,9 @@ class Grammar:
     def __post_init__(self) -> None:
         if self.axiom not in self.rules:
             raise GrammarError(f"the axiom {self.axiom} has no rules")
+        for head, bodies in self.rules.items():
+            if isinstance(bodies, Nonterminal | Terminal | Call):
+                raise GrammarError(f"{Rule(head, bodies)}: put the alternatives in a list")
         for number, symbols in enumerate(self.symbols):
             for symbol in symbols:
                 if not isinstance(symbol, Terminal) and symbol not in self.rules:
@@ -147,11 +151,11 @@ class Signature:
     def __init__(self, **sorts: str) -> None:
         self.sorts = {name.removesuffix("_"): each for name, each in sorts.items()}
 
-    def __getattr__(self, name: str) -> Callable[..., Call]:
+    def __getattr__(self, name: str) -> "FunctionSymbol":
         function = name.removesuffix("_")
         if name.startswith("_") or (self.sorts and function not in self.sorts):
             raise AttributeError(f"the signature has no function {function!r}")
-        return lambda *arguments: self.checked(Call(function, arguments))
+        return FunctionSymbol(self, function)
 
     def checked(self, call: Call) -> Call:
         found = "".join(["a" if isinstance(each, Terminal) else "V" for each in call.arguments])
@@ -160,6 +164,27 @@ class Signature:
                 f"{call.function} takes ({', '.join(expected)}), not ({', '.join(found)})"
             )
         return call
+
+
+@dataclass(frozen=True)
+class FunctionSymbol:
+    """Builds calls. ``f.step[i, j](a, S)`` has indices, which a positional algebra gets first."""
+
+    signature: Signature
+    function: str
+    columns: tuple[int, ...] = ()
+
+    def __getitem__(self, index: SupportsIndex | tuple[SupportsIndex, ...]) -> "FunctionSymbol":
+        indices = index if isinstance(index, tuple) else (index,)
+        return FunctionSymbol(self.signature, self.function, tuple(map(operator.index, indices)))
+
+    def __call__(self, *arguments: Term) -> Call:
+        for each in arguments:
+            if not isinstance(each, Nonterminal | Terminal | Call):
+                raise GrammarError(
+                    f"{self.function} takes terminals, nonterminals and calls, not {each!r}"
+                )
+        return self.signature.checked(Call(self.function, arguments, self.columns))
 
 
 f = Signature()

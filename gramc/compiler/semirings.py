@@ -1,11 +1,12 @@
 """Semirings: the algebras that the compiler can turn into C."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gramc.alphabet import Floats
+from gramc.alphabet import Floats, Integers
 
 
 class Semiring(NamedTuple):
@@ -87,3 +88,13 @@ MODULAR = Semiring(
 # A sequence whose result one semiring cannot vouch for moves on to the next. The last always can.
 CYK = (MAX_PLUS,)
 INSIDE = (ODDS_32, ODDS_64, LOG_SUM)
+
+
+def unsettled(
+    semirings: Iterable[Semiring], bits: Floats, order: Integers
+) -> Iterator[tuple[Semiring, Integers]]:
+    """Yield each semiring with the sequences of `order` whose bits are still NaN, while any are."""
+    for semiring in semirings:
+        if not len(order := order[np.isnan(bits[order])]):
+            return
+        yield semiring, order

@@ -1,7 +1,7 @@
 """Targets, and the kernels and drivers that are built for them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -58,7 +58,7 @@ class Target(NamedTuple):
     wide: bool  # a sequence in each lane, or else one sequence across the lanes
     codes: int
     constrained: bool = False  # whether residues may take only some labels
-    layout: Literal["strips", "blocks", "chains"] = "strips"
+    layout: Literal["strips", "blocks", "chains", "linear", "chart"] = "strips"
     positional: bool = False  # whether scores go by label and position, and not by residue
 
     @property
@@ -106,6 +106,17 @@ def _chain_driver(cache: Cache, chosen: str | None, semiring: Semiring, link: Li
         kernel = write_chain_kernel(link, columns, floored=bool(semiring.units))
         source = render("chain.c", kernel=kernel, **target.context)
         cache.build({(name,): source}, instructions.flags)
+    return cache.load(name).gramc_entry
+
+
+def load_parser(target: Target, shape: Mapping[str, object]) -> Any:
+    """Return the driver of a grammar with lookups, whose layout's template takes `shape`."""
+    cache = default_cache()
+    if not cache.has(name := f"{target.layout}_{digest(target, shape)}"):
+        from gramc.compiler.codegen import render
+
+        source = render(f"{target.layout}.c", **shape, **target.context)
+        cache.build({(name,): source}, target.instructions.flags)
     return cache.load(name).gramc_entry
 
 
