@@ -28,7 +28,7 @@ def inside(
     places, tensors, others = [], list[torch.Tensor](), {}
     for name, value in given.items():
         whole = name in model.log_weights or isinstance(sequences, str)
-        parts = [value] if whole else list(value)
+        parts: list[Any] = [value] if whole else list(value)
         if parts and all(torch.is_tensor(x) and x.is_floating_point() for x in parts):
             places += [(name, None if whole else k) for k in range(len(parts))]
             tensors += parts
