@@ -7,7 +7,7 @@ from gramc.compiler.hints import Hints, Note
 from gramc.family import cm2adp
 from gramc.family.ends_infernal import InfernalEnds
 from gramc.family.ends_intervals import IntervalEnds
-from gramc.family.rules import START, Base, Option, Rules
+from gramc.family.rules import START, Base, Event, Option, Rules
 from gramc.formats.family import Family
 from gramc.formats.hits import TRUNCATIONS, Cut
 
@@ -28,6 +28,7 @@ def configure(
 ) -> Configured:
     """A truncated model may lack either end, or `only` one."""
     base, rules = Base(family), Rules()
+    _check_intervals(base)
     if not (local or truncated):
         for head, options in base.options.items():
             rules.add(head, Note(*base.spans.get(head, ())), options)
@@ -42,6 +43,21 @@ def configure(
     # Infernal reports its best mode, not their sum, and its local mode has no root insertions.
     form = rules.compile_form("best" if infernal else "sum", infernal)
     return Configured(*form, base, exits, truncated or not infernal)
+
+
+def _check_intervals(base: Base) -> None:
+    """Bands and alignments need each rule's parts to cover its nonterminal's columns in order."""
+    spans = base.spans
+    for head, (first, last) in spans.items():
+        for number in base.grammar.numbers[head]:
+            at = first
+            for part in base.spelling[number]:
+                left, right = part[1:] if isinstance(part, Event) else spans[part]
+                at = right if left == at else -1
+            if at != last:
+                raise base.unsuitable(f"a rule of {head} does not cover its columns in order")
+    if spans[base.grammar.axiom] != (0, base.columns):
+        raise base.unsuitable("its axiom does not cover its columns")
 
 
 def _start(head: Nonterminal, probability: float) -> Option:

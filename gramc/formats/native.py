@@ -196,6 +196,8 @@ def _grammar(data: dict[str, Any]) -> WeightedGrammar:
     if len(rules) != len(heads) or not isinstance(axiom, Nonterminal):
         raise InputError("the nonterminals repeat or lack an axiom")
     weights = _bits_from_json([rule[4] for rule in data["rules"]])
+    if (weights > MAX_BITS).any():
+        raise InputError("a rule's score is beyond any probability")
     return WeightedGrammar(Grammar(axiom, rules), weights, emissions)
 
 
