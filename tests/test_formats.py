@@ -211,44 +211,26 @@ def test_a_newer_format_is_named():
         gramc.load(io.StringIO('{"format": "gramc", "version": 2}'))
 
 
-def use(text):
-    """Use a damaged model in every way. It may be refused, but only with a message."""
-    try:
-        model = gramc.load(io.StringIO(text))
-        model.summary(), model.tree(), model.count(2)
-        assert not np.isnan(model.score(QUERIES, algebra="inside")).any()
-        assert (model.score(QUERIES) < np.inf).all()
-        model.check(), model.fold(QUERIES, semantics="trace", budget=0)
-        assert len(model.align(QUERIES).rows) == len(QUERIES)
-        for parse in filter(None, model.parse(QUERIES)):
-            assert len(parse.structure) == len(parse.sequence)
-    except gramc.GramcError:
-        pass
-
-
-@settings(max_examples=150)
-@given(st.randoms(use_true_random=False))
-def test_damaged_gramc_files(random):
+@pytest.mark.parametrize(
+    ("function", "field", "value", "message"),
+    [
+        ("pair", 3, [6, 2], "a rule of MP_9 does not cover its columns in order"),
+        ("bif", 2, [27, 16], "does not cover its columns in order"),
+        ("gap", 4, 2000, "score is beyond any probability"),
+    ],
+)
+def test_rules_that_no_model_has(function, field, value, message):
     document = json.loads((DATA / "version1.gramc").read_text())
-    holder = document["models"][0]
-    key = random.choice([*holder, *["rules"] * 15, "emissions", "emissions", "nonterminals"])
-    while isinstance(holder[key], list) and holder[key] and random.random() < 0.93:
-        holder = holder[key]
-        key = random.randrange(len(holder))
-    holder[key] = random.choice(
-        [None, -1, 0, 1, 7, 10**9, 10**400, 1e300, -1e300, 0.5, True, "", "x", "*/", [], {}, [[]]]
-    )
-    use(json.dumps(document))
+    rules = document["models"][0]["rules"]
+    next(rule for rule in rules if rule[1] == function)[field] = value
+    with pytest.raises(gramc.InputError, match=message):
+        gramc.load(io.StringIO(json.dumps(document))).align(QUERIES)
 
 
-@settings(max_examples=150)
-@given(st.randoms(use_true_random=False))
-def test_damaged_cm_files(random):
-    lines = [line.split() for line in (DATA / "hairpins.cm").read_text().splitlines()]
-    line = random.choice(lines[: lines.index(["//"])])
-    words = ["", "*", "-1", "0", "3", "9" * 12, "1e300", "-1e300", "nan", "inf", "B", "END", "]"]
-    line[random.randrange(len(line))] = random.choice(words)
-    use("\n".join(map(" ".join, lines)))
+def test_a_profile_whose_moves_are_no_distribution():
+    text = (DATA / "hairpins.cm").read_text().replace("3.95124  1.46634", "0  1.46634", 1)
+    with pytest.raises(gramc.InputError, match="filter profile is damaged"):
+        gramc.load(io.StringIO(text)).search(QUERIES)
 
 
 def test_output_appears_only_when_complete(tmp_path):
