@@ -15,6 +15,7 @@ import numpy as np
 from generators import random_sequence
 
 import gramc
+from gramc.adp import BASE, Algebra, Grammar, Nonterminal, PositionWeights, Weights, f
 from gramc.alphabet import RNA
 from gramc.compiler.banded import DOUBLE, SINGLE, Task
 from gramc.compiler.chains import find_seeds
@@ -25,6 +26,7 @@ from gramc.compiler.semirings import INSIDE, LOG_SUM, MAX_PLUS, ODDS_32, ODDS_64
 from gramc.compiler.walks import Walker
 from gramc.compiler.windows import Text, Windows
 from gramc.family import filters
+from gramc.family.folding import G6
 from gramc.tasks.plans import Plans
 from gramc.tasks.search.summaries import filter_profile
 
@@ -50,17 +52,17 @@ def built():
     return gramc.build(consensus="*<<*>*<>>")
 
 
-def batches(shortest=0):
+def batches(lengths=LENGTHS, copies=4):
     """Yield each query alone, so that no other's memory hides an overrun, and then all together."""
     rng = np.random.default_rng(0)
-    queries = [random_sequence(rng, n, 0.1 * (n % 2)) for n in LENGTHS if n >= shortest]
-    for group in *([query] for query in queries), queries * 4:
+    queries = [random_sequence(rng, n, 0.1 * (n % 2)) for n in lengths]
+    for group in *([query] for query in queries), queries * copies:
         batch = RNA.encode(group)
         yield type(batch)(batch.codes.copy(), batch.offsets)
 
 
 def windows():
-    for batch in batches(shortest=1):
+    for batch in batches(LENGTHS[1:]):
         ends = batch.offsets
         yield Text(batch.codes, np.zeros(1, np.int32)), Windows(ends[:-1], ends[1:])
 
@@ -175,6 +177,38 @@ def chains():
         yield ungapped.spreads(MAX_PLUS, text, each, tile=130)["bits"]
         for seeds in find_seeds([(ungapped, 0.0), (ungapped, 5.0)], text, each):
             yield sorted(zip(seeds.positions, seeds.columns, strict=True))
+
+
+def _parsed(grammar, scores, lengths, inputs=lambda _: None):
+    """Run a user's grammar in odds, and with weights that only log space holds."""
+    model = gramc.compile(grammar, scores)
+    model.randomise(0)
+    far = model.with_log_weights({"rules": model.log_weights["rules"] - 800})
+    for batch in batches(lengths, copies=1):
+        given = inputs(batch.lengths)
+        for each in model, far:
+            yield each.inside(batch, given)
+            yield np.vstack(each.posteriors(batch, given))
+            yield each.expected_counts(batch, given).rules
+            yield [len(x) for x in each.sample(batch, given, count=2)]
+        yield [found.score for found in model.best(batch, given)]
+
+
+@kind
+def linear():
+    emit, places = Weights("emit", np.arange(1, 65).reshape(4, 4, 4) / 64), PositionWeights("w")
+    scores = Algebra(step=lambda a, rest: emit[a - 2, a, a + 1] * places[a] * rest, end=lambda: 1)
+    # A long query is cut into segments, and many states make a dense matrix.
+    for states, lengths in (2, (*LENGTHS, 70_000)), (9, LENGTHS):
+        heads = [Nonterminal("S", k) for k in range(states)]
+        bodies = [*(f.step(BASE, head) for head in heads), f.end()]
+        grammar = Grammar(heads[0], dict.fromkeys(heads, bodies))
+        yield from _parsed(grammar, scores, lengths, lambda x: {"w": list(map(np.ones, x))})
+
+
+@kind
+def charts():
+    yield from _parsed(G6, None, LENGTHS[:-5])
 
 
 @kind
