@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tarfile
@@ -16,6 +17,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# As in gramc/__main__.py: rescanning grammars for cycles takes a fifth of the time to make plans.
+gc.set_threshold(1_000_000)
 
 ROOT = Path(__file__).parent.parent
 

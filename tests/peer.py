@@ -27,7 +27,7 @@ def cmalign_scores(model, fasta, *options):
         "cmalign",
         "--cpu",
         0,
-        "--nonbanded",
+        *["--nonbanded"] * ("--hbanded" not in options),
         "--sfile",
         table,
         *options,

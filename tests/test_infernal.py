@@ -1,5 +1,7 @@
 """Imported models score what Infernal scores."""
 
+import re
+
 import numpy as np
 import pytest
 from generators import damaged, random_sequence, with_degenerate_codes
@@ -7,7 +9,7 @@ from peer import cmalign_scores, cmemit, run, sized_models, write_fasta
 
 import gramc
 from gramc.alphabet import RNA, SKIPPED
-from gramc.compiler.semirings import LOG_SUM, ODDS_32
+from gramc.compiler.semirings import LOG_SUM, ODDS_32, ODDS_64
 from gramc.formats.files import read_text
 from gramc.formats.stockholm import parse_stockholm
 
@@ -68,9 +70,11 @@ def first_member(rfam):
     return RNA.decode(alignment.codes[0][alignment.codes[0] != SKIPPED])
 
 
-def test_ssu_cyk_equals_divide_and_conquer(ssu, rfam, tmp_path):
+@pytest.mark.parametrize("method", ["--hbanded", pytest.param("--small", marks=pytest.mark.slow)])
+def test_ssu_cyk_equals_cmaligns(ssu, rfam, tmp_path, method):
+    """Divide and conquer is exact. For this member, bands give its score in far less time."""
     member = with_degenerate_codes(np.random.default_rng(0), first_member(rfam), 0.005)
-    (expected,) = cmalign_scores(ssu, write_fasta(tmp_path / "ssu.fa", [member]), *CYK, "--small")
+    (expected,) = cmalign_scores(ssu, write_fasta(tmp_path / "ssu.fa", [member]), *CYK, method)
     model = gramc.load(ssu)
     (parse,) = model.parse([member])
     assert expected > 1000
@@ -80,11 +84,19 @@ def test_ssu_cyk_equals_divide_and_conquer(ssu, rfam, tmp_path):
     assert parse.evaluate(model.family.weighted.algebra()) == pytest.approx(expected, abs=tolerance)
 
 
-def test_ssu_inside_equals_log_space(ssu, rfam):
+@pytest.mark.parametrize(
+    "exact", [ODDS_64, pytest.param(LOG_SUM, marks=pytest.mark.slow)], ids=["odds", "log"]
+)
+def test_ssu_inside_equals_log_space(ssu, rfam, tmp_path, exact):
+    """A whole member takes over a minute in log space, so float64 odds and cmalign stand in."""
     rng = np.random.default_rng(0)
     model, member = gramc.load(ssu), first_member(rfam)
     sequences = [member, member[600:850], random_sequence(rng, 400), ""]
-    expected = model.program.score(RNA.encode(sequences), [LOG_SUM])
+    whole = model.program.score(RNA.encode([member]), [exact])
+    expected = np.append(whole, model.program.score(RNA.encode(sequences[1:]), [LOG_SUM]))
+    fasta = write_fasta(tmp_path / "ssu.fa", [member])
+    peers = cmalign_scores(ssu, fasta, *INSIDE, "--hbanded", "--tau", 1e-12)
+    np.testing.assert_allclose(whole, peers, rtol=1e-5, atol=TOLERANCE)
     assert expected[0] > 1000
     assert expected[1:].max() < -500
     np.testing.assert_allclose(model.score(sequences, algebra="inside"), expected, atol=1e-3)
@@ -123,11 +135,21 @@ def test_a_star_is_an_absent_rule(infernal, tmp_path):
     assert edited.count(5) < whole.count(5) == whole.count(5, of="alignments")
 
 
-@pytest.mark.parametrize("share", range(2))
-def test_all_of_rfam_builds_or_loads(rfam, share):
-    seeds, models = sorted(rfam.glob("seeds/*.sto")), sorted(rfam.glob("models/*.cm"))
-    assert (len(seeds), len(models)) == (2421, 1226)
-    for path in (seeds + models)[share::2]:
+def arrangements(consensus):
+    """Return each way that eight helices and unpaired stretches follow one another."""
+    outline = "^" + re.sub(r"(.)\1+", r"\1", consensus) + "$"
+    return {outline[k : k + 8] for k in range(len(outline))}
+
+
+@pytest.mark.parametrize("every", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("pattern", "count"), [("seeds/*.sto", 2421), ("models/*.cm", 1226)])
+def test_all_of_rfam_builds_or_loads(rfam, pattern, count, every):
+    """Each is scheduled too: `every` one, or those with an arrangement that none before had."""
+    paths, seen = sorted(rfam.glob(pattern)), set()
+    assert len(paths) == count
+    for path in paths:
         model = gramc.build(path)
         assert model.annotation.accession == path.stem
-        assert model.program.lowered.scheduled()[0].steps
+        if every or not arrangements(model.consensus) <= seen:
+            seen |= arrangements(model.consensus)
+            assert model.program.lowered.scheduled()[0].steps

@@ -89,6 +89,8 @@ def test_reference_scores_equal_enumeration():
 @pytest.mark.parametrize("wide", [False, True], ids=["narrow", "wide"])
 @pytest.mark.parametrize("semiring", SEMIRINGS.values(), ids=SEMIRINGS)
 def test_kernels_equal_the_reference(instructions, semiring, wide):
+    if instructions == "zen5" and "add_beside_maximum" not in semiring.times:
+        instructions = "avx512"  # The code is the same, and is not compiled twice.
     programs = [Program(case.weighted, instructions) for case in cases()]
     prebuild([x.lowered for x in programs], instructions, semiring, wide, "score", Keep.NOTHING)
     vouched = possible = 0
