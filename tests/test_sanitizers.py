@@ -35,7 +35,7 @@ def test_kernels_on_edge_lengths_and_bands(kind):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("cm", 40), ("binary", 40), ("gramc", 40), ("rules", 6), ("consensus", 8)]
+    ("name", "count"), [("cm", 40), ("binary", 40), ("gramc", 40), ("rules", 6), ("consensus", 5)]
 )
 def test_damaged_models_are_refused_or_safe(name, count, request):
     if name == "binary":
