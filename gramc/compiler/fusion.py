@@ -104,12 +104,14 @@ def _groups(flow: Dataflow, parts: list[int], whole_layers: bool) -> list[list[i
     """Fuse the parts that read the same child, such as the states of one Infernal node."""
     notes, sets = flow.circuit.notes, _Sets(parts)
     size = {part: 0 if whole_layers else _edges(flow, part) for part in parts}
-    first_reader: dict[tuple[int, int], int] = {}
+    first_reader: dict[tuple[int, int, int], int] = {}
     for part in parts:
         read = [child for child in flow.reads[part] if child not in (part, EMPTY)]
         for child in [EMPTY] if whole_layers or not read else read:
             if whole_layers or not notes[part].run:
-                first = first_reader.setdefault((child, notes[part].layer), part)
+                # Parts that end in different gaps would take in all that lies between them.
+                end = 0 if whole_layers else notes[part].right
+                first = first_reader.setdefault((child, notes[part].layer, end), part)
                 one, other = sets.find(first), sets.find(part)
                 if one != other and size[one] + size[other] <= _FUSED_EDGES:
                     sets.join(one, other)
