@@ -10,7 +10,10 @@ _MEMBERS, _SPACER = 40, 700
 
 
 def worn(sequence: str, random: np.random.Generator) -> str:
-    """Replace up to 30 % of the residues, and put in or take out a few stretches."""
+    """Replace up to 30 % of the residues, and put in or take out a few stretches.
+
+    One in ten also gains a whole domain, of up to its own length.
+    """
     letters, rate = np.array(list(sequence)), random.uniform(0.1, 0.3)
     changed = random.random(len(letters)) < rate * 4 / 3
     letters[changed] = random.choice(list("ACGU"), changed.sum())
@@ -19,6 +22,9 @@ def worn(sequence: str, random: np.random.Generator) -> str:
         at, length = random.integers(len(text)), random.geometric(0.15)
         inserted = "".join(random.choice(list("ACGU"), length))
         text = text[:at] + (inserted + text[at:] if random.random() < 0.5 else text[at + length :])
+    if random.random() < 0.1:
+        at, size = random.integers(len(text)), random.integers(len(text) // 4, len(text))
+        text = text[:at] + "".join(random.choice(list("ACGU"), size)) + text[at:]
     return text
 
 

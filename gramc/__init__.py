@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from gramc.alphabet import DNA, PROTEIN, RNA, Alphabet
     from gramc.ambiguity import Report
     from gramc.backgrounds import Background, background
-    from gramc.building import build, build_all, save
+    from gramc.building import build, build_all, refine, save
+    from gramc.family.options import BuildOptions
     from gramc.formats.hits import Hit
+    from gramc.formats.pictures.svg import Picture
     from gramc.grammar_model import Derivation, GrammarModel, compile
     from gramc.model import Model, fold, load, load_all
     from gramc.searching import scan, search
@@ -29,6 +31,7 @@ __all__ = [
     "Alignment",
     "Alphabet",
     "Background",
+    "BuildOptions",
     "Derivation",
     "Fold",
     "GramcError",
@@ -39,6 +42,7 @@ __all__ = [
     "LimitError",
     "Model",
     "Parse",
+    "Picture",
     "Report",
     "SearchOptions",
     "ToolchainError",
@@ -49,6 +53,7 @@ __all__ = [
     "fold",
     "load",
     "load_all",
+    "refine",
     "save",
     "scan",
     "search",
@@ -65,9 +70,9 @@ _HOMES = {
     "Parse": "gramc.tasks.parse",
     "Report": "gramc.ambiguity",
     "SearchOptions": "gramc.tasks.search.options",
-    "build": "gramc.building",
-    "build_all": "gramc.building",
-    "save": "gramc.building",
+    **dict.fromkeys(["build", "build_all", "refine", "save"], "gramc.building"),
+    "BuildOptions": "gramc.family.options",
+    "Picture": "gramc.formats.pictures.svg",
     "scan": "gramc.searching",
     "search": "gramc.searching",
 }

@@ -42,6 +42,7 @@ typedef struct {
     vector *sheared;
     kept_strip *rings;
     double (*counts)[COMMON]; // By position, the residues before it.
+    double *excess;           // And by how many bits the job's null model prefers those.
     LIST(gramc_span) spans;
 } scanner;
 
@@ -249,6 +250,7 @@ static int scan_windows(const void *any_plan, void *any_job)
     x.codes = zeroed(&x, room + 2 * TAILS, sizeof *x.codes);
     x.uncommon = zeroed(&x, room + 2 * TAILS, 1);
     x.counts = zeroed(&x, room, sizeof *x.counts);
+    x.excess = zeroed(&x, room, sizeof *x.excess);
     x.steps = zeroed(&x, (size_t)plan->step_count, sizeof *x.steps);
     x.extents = zeroed(&x, (size_t)plan->columns, sizeof *x.extents);
     const int most_kept = lengths / TAILS + 3;
@@ -273,7 +275,7 @@ static int scan_windows(const void *any_plan, void *any_job)
     for (int k = 0; x.rings && k < plan->splits * most_kept; k++)
         free(x.rings[k].values);
     free(s->columns), free(s->carries), free(x.codes), free(x.uncommon), free(x.counts);
-    free(x.steps), free(x.extents), free(x.rings);
+    free(x.excess), free(x.steps), free(x.extents), free(x.rings);
     job->spans = x.spans.items, job->span_count = x.spans.size;
     return !x.failed;
 }

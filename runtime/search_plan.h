@@ -79,6 +79,8 @@ typedef struct {
     // Spans lose bits for their composition, with these odds: by code, each residue's share in it.
     double bias_odds;
     const double *shares, *background;
+    // If not null, another null model: its bits beside each code, and the grammar's own by code.
+    const float *null_bits, *own_null_bits;
     uint8_t *unsure;   // Set where the semiring's range was too small.
     gramc_span *spans; // The caller releases them.
     int64_t span_count;

@@ -2,25 +2,43 @@
 
 static void count_residues(scanner *x, const uint8_t *codes)
 {
-    for (int p = 0; x->job->bias_odds > 0 && p < x->length; p++)
+    const gramc_scan_job *job = x->job;
+    for (int p = 0; job->bias_odds > 0 && p < x->length; p++)
         for (int a = 0; a < COMMON; a++)
-            x->counts[p + 1][a] = x->counts[p][a] + x->job->shares[codes[p] * COMMON + a];
+            x->counts[p + 1][a] = x->counts[p][a] + job->shares[codes[p] * COMMON + a];
+    for (int p = 0; job->null_bits && p < x->length; p++)
+        x->excess[p + 1] = x->excess[p] + job->null_bits[codes + p - job->windows.codes] -
+                           job->own_null_bits[codes[p]];
 }
 
-// The bits that a span loses to a second null model, which has the span's own composition.
+// The bits that a span loses to the job's null model, and to one with the span's own composition.
 static float bias_of(const scanner *x, int start, int end)
 {
-    if (!(x->job->bias_odds > 0))
-        return 0;
-    double bits = 0;
+    const double excess = x->excess[end] - x->excess[start], odds = x->job->bias_odds;
+    if (!(odds > 0))
+        return (float)excess;
+    double bits = -excess;
     for (int a = 0; a < COMMON; a++) {
         const double n = x->counts[end][a] - x->counts[start][a];
         if (n > 1e-6)
             bits += n * __builtin_log2f((float)(n / ((end - start) * x->job->background[a])));
     }
-    const double odds = x->job->bias_odds;
-    return (float)(bits > 100 ? bits + __builtin_log2(odds)
-                              : __builtin_log2f((float)(1 + odds * __builtin_exp2f((float)bits))));
+    return (float)(excess + (bits > 100 ? bits + __builtin_log2(odds)
+                                        : __builtin_log2f(
+                                              (float)(1 + odds * __builtin_exp2f((float)bits)))));
+}
+
+// No span of this strip has less bias.
+static double least_bias(const scanner *x, int last, extent held)
+{
+    if (!x->job->null_bits)
+        return 0;
+    double at_end = x->excess[last], at_start = x->excess[last];
+    for (int p = larger(last - LANES - held.end, 0); p < last; p++) {
+        at_start = x->excess[p] > at_start ? x->excess[p] : at_start;
+        at_end = p > last - LANES && x->excess[p] < at_end ? x->excess[p] : at_end;
+    }
+    return at_end - at_start;
 }
 
 // The greatest value that is too small to matter, kept in range since overflow is watched for.
@@ -32,8 +50,8 @@ INLINE real bar_for(double bits)
 // A span can only be chosen if it beats all shorter ones with its end, since those overlap less.
 static void note_spans(scanner *x, int last, const vector *values, extent held)
 {
-    const double threshold = x->job->thresholds[x->window];
-    vector bars = broadcast(bar_for(threshold));
+    const double threshold = x->job->thresholds[x->window], least = least_bias(x, last, held);
+    vector bars = broadcast(bar_for(threshold + least));
     float records[LANES];
     EACH_LANE(l)
         records[l] = -__builtin_inff();
@@ -48,7 +66,7 @@ static void note_spans(scanner *x, int last, const vector *values, extent held)
             const float bias = bias_of(x, start, end);
             const float bits = (float)TO_BITS(LANE(values[d], l)) - bias;
             if (bits >= threshold && bits > records[l]) {
-                records[l] = bits, LANE(bars, l) = bar_for(bits);
+                records[l] = bits, LANE(bars, l) = bar_for(bits + least);
                 PUSH(x, x->spans, (gramc_span){x->window, start, end, bits, bias});
             }
         }

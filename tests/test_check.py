@@ -14,11 +14,13 @@ from gramc.errors import InputError
 from gramc.family.canonical import CANONICAL
 from gramc.family.check import check
 from gramc.family.generate import specialise
+from gramc.family.options import BuildOptions
 from gramc.family.prototypes import G5A, G5M
 from gramc.family.signature import FAMILY as f
-from gramc.family.training import train, untrained
+from gramc.family.training import untrained
 from gramc.formats.files import read_text
 from gramc.formats.stockholm import parse_stockholm
+from gramc.tasks.build import trained
 
 # For structure, trace and alignment.
 TRACE_MODEL = ["ambiguous", "unambiguous", "unambiguous"]
@@ -69,7 +71,7 @@ def deletions_first():
 
 def family_of(grammar):
     """The rules come under a false label, which the checker must ignore."""
-    model = untrained("*", "toy", "trace", "g5")
+    model = untrained("*", "toy", BuildOptions("trace", "g5"))
     return replace(model, weighted=WeightedGrammar.unweighted(grammar))
 
 
@@ -107,7 +109,7 @@ def test_a_model_without_columns_is_unambiguous_even_for_structures():
 
 
 def test_depth_is_no_obstacle():
-    family = untrained("<" * 600 + "*" * 1200 + ">" * 600, "deep", "alignment", "g5")
+    family = untrained("<" * 600 + "*" * 1200 + ">" * 600, "deep", BuildOptions("alignment", "g5"))
     assert verdicts(family) == ALIGNMENT_MODEL
     assert max(map(len, check(family, "trace").text().splitlines()[3:])) < 500
 
@@ -130,8 +132,10 @@ def test_lsu_rrna_is_proved(rfam):
 def test_a_sample_of_trained_models(rfam):
     for path in sorted((rfam / "seeds").glob("*.sto"))[::300]:
         (seed,) = parse_stockholm(read_text(path), path.name)
-        assert verdicts(train(seed, "x", "trace", "g5")) == TRACE_MODEL, path.name
-        assert verdicts(train(seed, "x", "alignment", "g5")) == ALIGNMENT_MODEL, path.name
+        assert verdicts(trained(seed, "x", BuildOptions())) == TRACE_MODEL, path.name
+        assert verdicts(trained(seed, "x", BuildOptions("alignment", "g5"))) == ALIGNMENT_MODEL, (
+            path.name
+        )
 
 
 @pytest.mark.parametrize("name", ["RF01380", "RF00163", "RF00161", "RF00384"])
@@ -200,7 +204,7 @@ def test_mutated_models_agree_with_enumeration():
 
 
 def test_text_of_a_refutation():
-    assert check(untrained("*", "toy", "alignment", "g5"), "trace").text() == (
+    assert check(untrained("*", "toy", BuildOptions("alignment", "g5")), "trace").text() == (
         "ambiguous toy under the trace semantics\n"
         "  query:   N\n"
         "  meaning: ID\n"
@@ -211,4 +215,4 @@ def test_text_of_a_refutation():
 
 def test_an_unknown_semantics_is_refused():
     with pytest.raises(InputError, match="choose from structure, trace, alignment"):
-        check(untrained("*", "toy", "trace", "g5"), "shape")
+        check(untrained("*", "toy", BuildOptions("trace", "g5")), "shape")

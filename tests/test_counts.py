@@ -59,7 +59,7 @@ def test_rfam_models_derive_each_alignment_once(rfam, accession, length, alignme
     ],
 )
 def test_grammar_sizes(consensus, semantics, size):
-    summary = gramc.build(consensus=consensus, semantics=semantics).summary()
+    summary = gramc.build(consensus=consensus, semantics=semantics, prototype="g5").summary()
     assert (summary["rules"], summary["nonterminals"]) == size
 
 

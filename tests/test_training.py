@@ -1,4 +1,5 @@
 import io
+import math
 from collections import Counter
 
 import numpy as np
@@ -13,10 +14,15 @@ from gramc.adp.notation import cfg_text
 from gramc.alphabet import RNA
 from gramc.family import consensus
 from gramc.family.canonical import CAN_ALIGN
-from gramc.family.counts import count_rules
-from gramc.family.generate import gen_cfg, origins, specialise
-from gramc.family.prototypes import G5A, G5M
-from gramc.family.seed import Seed, position_based_weights, restrict
+from gramc.family.emissions import emissions_of, matched_columns
+from gramc.family.generate import gen_cfg, specialise
+from gramc.family.layouts import layout_of
+from gramc.family.priors import mixture, rule_prior
+from gramc.family.prototypes import G5M, PROTOTYPES
+from gramc.family.rules import Base
+from gramc.family.seed import Seed, position_based_weights, read_seed, restrict
+from gramc.family.tally import tally
+from gramc.formats.stockholm import parse_stockholm
 
 
 class Derivations(Evaluation):
@@ -50,45 +56,126 @@ def written_alignment(row, columns, structure, semantics):
     return text
 
 
-@pytest.mark.parametrize(("prototype", "semantics"), [(G5M, "trace"), (G5A, "alignment")])
-@pytest.mark.parametrize("seed", range(25))
+VARIANTS = [(x, y) for x in PROTOTYPES for y in ("trace", "alignment")] + [
+    ("infernal", "alignment")
+]
+
+
+def stockholm(rows, structure, **lines):
+    text = "".join(f"s{k} {row}\n" for k, row in enumerate(rows))
+    text += "".join(f"#=GC {k} {x}\n" for k, x in {"SS_cons": structure, **lines}.items() if x)
+    return io.StringIO(f"# STOCKHOLM 1.0\n{text}//\n")
+
+
+@pytest.mark.parametrize(("prototype", "semantics"), VARIANTS)
+@pytest.mark.parametrize("seed", range(12))
 def test_counts_are_those_of_each_rows_one_parse(prototype, semantics, seed):
     rng = np.random.default_rng(seed)
-    structure = random_consensus(rng, rng.integers(1, 6))
-    columns = sorted(rng.choice(7, len(structure), replace=False).tolist())
-    rows = ["".join(rng.choice(list("ACGUR-"), 7, p=[0.1] * 5 + [0.5])) for _ in range(3)]
-    weights = rng.random(3)
-    codes = RNA.translate(rows).reshape(3, 7)
-    counts = count_rules(prototype, semantics, Seed(codes, weights, np.array(columns), structure))
+    structure = random_consensus(rng, rng.integers(1, 7))
+    columns = sorted(rng.choice(8, len(structure), replace=False).tolist())
+    rows = ["".join(rng.choice(list("ACGU-"), 8, p=[0.12] * 4 + [0.52])) for _ in range(3)]
+    weights, codes = rng.random(3), RNA.translate(rows).reshape(3, 8)
+    own = Seed(codes, weights, np.array(columns), structure, np.array([[0, 8]] * 3))
+    layout, seen = layout_of(structure, prototype, semantics), tally(structure, own.rows())
 
-    rules = np.zeros_like(counts.rules)
-    emissions = {rule: np.zeros_like(table) for rule, table in counts.emissions.items()}
-    sites, sources = origins(prototype, structure)
+    rules, single, paired = np.zeros(len(layout.kinds)), 0 * seen.single, 0 * seen.paired
+    emitting = matched_columns(layout.grammar)
     for row, weight in zip(rows, weights, strict=True):
         meaning = written_alignment(row, columns, structure, semantics)
-        parses = evaluate(specialise(prototype, structure), Derivations(), row.replace("-", ""))
+        parses = evaluate(layout.grammar, Derivations(), row.replace("-", ""))
         (used,) = [used for used, alignment in parses if alignment == meaning]
         for rule, letters in used:
-            rules[sites[rule], sources[rule]] += weight
-            if sources[rule] in emissions:
-                shares = [RNA.shares[RNA.letters.index(x)] for x in letters]
-                table = np.outer(*shares) if len(shares) == 2 else shares[0]
-                emissions[sources[rule]][sites[rule]] += weight * table
-    np.testing.assert_allclose(counts.rules, rules)
-    for rule, table in emissions.items():
-        np.testing.assert_allclose(counts.emissions[rule], table)
+            rules[rule] += weight * (rule in choices(layout))
+            residues = [RNA.residues.index(x) for x in letters]
+            for column, residue in zip(emitting[rule], residues, strict=False):
+                single[column, residue] += weight
+            if len(emitting[rule]) == 2:
+                paired[emitting[rule][0], 4 * residues[0] + residues[1]] += weight
+    np.testing.assert_allclose(layout.counts(own.rows())[choices(layout)], rules[choices(layout)])
+    np.testing.assert_allclose(seen.single, single)
+    np.testing.assert_allclose(seen.paired, paired)
 
 
-@pytest.mark.parametrize("semantics", ["trace", "alignment"])
-def test_a_model_is_a_probability_distribution(semantics):
-    model = gramc.build(
-        consensus="<.*>", rows=["G-AC", "GUAC", "A--U", "C-N-"], semantics=semantics
+def choices(layout):
+    return np.flatnonzero(np.bincount(layout.heads)[layout.heads] > 1)
+
+
+@pytest.mark.parametrize(("prototype", "semantics"), VARIANTS)
+def test_every_kind_of_rule_has_a_prior(prototype, semantics):
+    rng = np.random.default_rng(0)
+    layouts = [
+        layout_of(random_consensus(rng, 1 + k % 14), prototype, semantics) for k in range(150)
+    ]
+    assert {x for each in layouts for x in each.kinds} <= rule_prior(layouts[0].prior).kinds.keys()
+
+
+def test_the_mixture_is_bayes_rule():
+    prior, rng = mixture("single"), np.random.default_rng(0)
+    features, counts = rng.random((5, len(prior.gates))), rng.random((5, 4)) * [0, 1, 3, 30]
+
+    def beta(alphas):
+        return sum(map(math.lgamma, alphas)) - math.lgamma(sum(alphas))
+
+    for own, seen, mean in zip(features, counts, prior.mean(features, counts), strict=True):
+        alphas = np.exp(prior.components)
+        shares = np.exp(own @ prior.gates + [beta(x + seen) - beta(x) for x in alphas])
+        means = (alphas + seen) / (alphas + seen).sum(axis=1, keepdims=True)
+        np.testing.assert_allclose(mean, shares @ means / shares.sum(), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("prototype", "semantics"), VARIANTS)
+def test_a_model_is_a_probability_distribution(prototype, semantics):
+    rows = ["G-AC", "GUAC", "A--U", "C-N-"]
+    model = gramc.build(consensus="<.*>", rows=rows, prototype=prototype, semantics=semantics)
+    weighted = model.family.weighted
+    for rules in weighted.grammar.numbers.values():
+        assert np.exp2(weighted.weights[rules]).sum() == pytest.approx(1)
+    assert [np.exp2(x).mean() for x in weighted.emissions if x is not None] == pytest.approx(
+        [1] * sum(map(bool, matched_columns(weighted.grammar)))
     )
-    sequences = [""]
-    for length in range(8):
-        sequences += [x + y for x in sequences if len(x) == length for y in "ACGU"]
-    null = np.array([0.25 ** len(x) for x in sequences])
-    assert np.exp2(model.score(sequences, algebra="inside")) @ null == pytest.approx(1, abs=2e-3)
+
+
+def test_fragments_are_missing_data():
+    whole = ["GGGAUCGAAAGAUCCCAUAGCAUG", "GGCAUCGAGAGAUGCCAUAGCAUG"]
+    halves = [x[:11] + "-" * 13 for x in whole] * 4 + ["-" * 13 + x[13:] for x in whole] * 4
+    structure = "<<<<<<....>>>>>>........"
+    alone, beside = (gramc.build(stockholm(x, structure)) for x in (whole, whole + halves))
+    assert beside.consensus == alone.consensus
+    (alignment,) = parse_stockholm(stockholm(whole + halves, structure).read(), "")
+    assert not tally(alone.consensus, read_seed(alignment).rows()).deleted.any()
+    deleted = [len(x) < 20 for x in beside.emit(300, seed=1)]
+    assert np.mean(deleted) < 0.1
+
+
+def test_one_rows_flank_makes_no_fragments():
+    rows = ["-" * 15 + "GGGAAACCC"] * 9 + ["ACGUA" * 3 + "GGGAAACCC"]
+    assert gramc.build(stockholm(rows, "." * 15 + "<<<...>>>")).consensus == "<<<***>>>"
+
+
+def test_hand_noss_and_name():
+    def built(**options):
+        rows = ["GA-AAC", "GAUAAC", "GA-AAC"]
+        return gramc.build(stockholm(rows, "<....>", RF="x.xx~x"), **options)
+
+    assert built().annotation.seed_columns == [1, 2, 4, 5, 6]
+    assert built(hand=True).annotation.seed_columns == [1, 3, 4, 6]
+    assert (built(noss=True).consensus, built(name="mine").name) == ("*****", "mine")
+    assert gramc.build(stockholm(["ACGU"], None), noss=True).consensus == "****"
+    with pytest.raises(gramc.InputError, match="needs a '#=GC RF' line"):
+        gramc.build(stockholm(["ACGU"], "...."), hand=True)
+    with pytest.raises(gramc.InputError, match="one word"):
+        built(name="two words")
+    with pytest.raises(gramc.InputError, match="cannot serve 2 models"):
+        gramc.build_all(io.StringIO(stockholm(["ACGU"], "....").read() * 2), name="x")
+
+
+@pytest.mark.parametrize("target", [0.6, 0.9])
+def test_entropy_weighting_meets_its_target(examples, target):
+    model = gramc.build(examples / "junction.sto", entropy=target)
+    marks, own = np.array(list(model.consensus)), emissions_of(Base(model.family))
+    tables = own.single[marks == "*"], own.paired[marks == "<"]
+    bits = sum(np.sum(np.exp2(x) * x) / x[0].size for x in tables)
+    assert bits / len(marks) == pytest.approx(target, abs=0.01)
 
 
 def test_emitted_sequences_follow_the_inside_scores():
@@ -104,7 +191,7 @@ def test_emitted_sequences_follow_the_inside_scores():
 
 def test_duplicate_rows_share_their_weight():
     codes = RNA.translate(["AAAA", "AAAA", "CCCC"]).reshape(3, 4)
-    np.testing.assert_allclose(position_based_weights(codes), [0.75, 0.75, 1.5])
+    np.testing.assert_allclose(position_based_weights(codes, codes < 4), [0.75, 0.75, 1.5])
 
 
 def test_a_pair_that_loses_a_column_dissolves():
@@ -124,7 +211,7 @@ def test_members_outscore_a_shuffled_sequence(examples):
 
 
 def test_an_alignment_without_a_structure():
-    with pytest.raises(gramc.InputError, match=r"line 1: .*SS_cons"):
+    with pytest.raises(gramc.InputError, match=r"line 1: .*SS_cons.*--noss"):
         gramc.build(io.StringIO("# STOCKHOLM 1.0\na ACGU\n//\n"))
 
 
@@ -163,4 +250,4 @@ def test_mistakes_in_a_consensus(structure, message):
 def test_gencfg_is_the_core_of_gencm():
     core = specialise(G5M, "*<*>*", gen_cfg)
     assert {body.function for _, body in core.numbered if isinstance(body, Call)} == {"concatenate"}
-    assert cfg_text(core) == gramc.build(consensus="*<*>*").cfg()
+    assert cfg_text(core) == gramc.build(consensus="*<*>*", prototype="g5").cfg()

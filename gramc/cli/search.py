@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from gramc.cli.options import (
+    background_option,
     check_paths,
     cpu_option,
     model_argument,
@@ -20,7 +21,15 @@ from gramc.cli.options import (
     refuse_options,
     sequences_argument,
 )
-from gramc.cli.search_options import REFUSED, chosen_options, flag, is_given, search_options, value
+from gramc.cli.search_options import (
+    REFUSED,
+    chosen_background,
+    chosen_options,
+    flag,
+    is_given,
+    search_options,
+    value,
+)
 
 if TYPE_CHECKING:
     from gramc.tasks.search.workers import Workers
@@ -66,6 +75,7 @@ def scan(model_file: str, sequence_file: str, **given: Any) -> None:
 @model_argument
 @click.option("-L", "megabases", type=float, metavar="MB", help="How much random genome to use.")
 @click.option("--seed", type=click.IntRange(min=0), default=181, help="For that genome.")
+@background_option
 @model_option
 @cpu_option
 @value("--scheduler", str, "ADDRESS", "Run on this Dask cluster.")
@@ -74,7 +84,9 @@ def calibrate(model_file: str, megabases: float | None, seed: int, **given: Any)
     from gramc.tasks.search.calibrate import calibrate_file
 
     with _workers(given) as workers, _progress("Calibrated models") as progress:
-        calibrate_file(model_file, given["name"], workers, megabases, seed, progress)
+        calibrate_file(
+            model_file, given["name"], workers, megabases, seed, progress, chosen_background(given)
+        )
 
 
 def _run(
@@ -91,7 +103,9 @@ def _run(
     if not os.path.exists(model_file) and os.path.exists(model_file + ".i1m"):
         model_file += ".i1m"
     paths = {"report": given["output"]} | {k: given[x] for k, x in _FILES.items() if given.get(x)}
-    check_paths(list(paths.values()), model_file, sequence_file, given.get("clanin"))
+    check_paths(
+        list(paths.values()), model_file, sequence_file, given.get("clanin"), given["background"]
+    )
     if given.get("clanin"):
         from gramc.formats.overlaps import read_clans
 

@@ -1,12 +1,15 @@
 """The options that `search` and `scan` share with cmsearch and cmscan."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import gramc
-from gramc.cli.options import Command, cpu_option, model_option, output_option
+from gramc.cli.options import Command, background_option, cpu_option, model_option, output_option
+
+if TYPE_CHECKING:
+    from gramc.family.background import Background
 
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 _FILTERS = ("max", "nohmm", "mid", "default", "rfam")
@@ -77,6 +80,7 @@ _SHARED = (
     flag("--cyk", "Score the best parse, not the sum over parses."),
     flag("--acyk", "Align hits by their best parse."),
     flag("--nonull3", "Do not correct scores for composition."),
+    background_option,
     flag("--toponly", "Search only the given strand."),
     flag("--bottomonly", "Search only the other strand."),
     flag("--notrunc", "Allow no truncated hits."),
@@ -115,6 +119,14 @@ def is_given(given: dict[str, Any], name: str) -> bool:
     return own is not None and own is not False
 
 
+def chosen_background(given: dict[str, Any]) -> "Background | None":
+    if given["background"] is None:
+        return None
+    from gramc.family.background import Background
+
+    return Background.load(given["background"])
+
+
 def chosen_options(given: dict[str, Any]) -> "gramc.SearchOptions":
     for rivals in _RIVALS:
         if len(named := [name for name in rivals if is_given(given, name)]) > 1:
@@ -141,6 +153,7 @@ def chosen_options(given: dict[str, Any]) -> "gramc.SearchOptions":
         strand="+" if given["toponly"] else "-" if given["bottomonly"] else "both",
         truncated="never" if given["notrunc"] else "anywhere" if given["anytrunc"] else "ends",
         null3=not given["nonull3"],
+        background=chosen_background(given),
         profile_only=given["hmmonly"] or (False if given["nohmmonly"] else None),
         align_by_cyk=given["acyk"],
         filters=first(*_FILTERS) or "default",

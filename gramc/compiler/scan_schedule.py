@@ -23,7 +23,9 @@ from gramc.errors import GrammarError
 
 _SPLIT, _ENTRY = -1, -2
 _UNLIMITED = 1 << 24
-_LONGEST = 1e-6  # the share of the grammar's weight beyond its longest expected span
+_LONGEST = (
+    1e-2  # a loose bound on the share of the grammar's weight beyond its longest expected span
+)
 
 Limits = Literal["tight", "loose", "thorough"]
 """Tight and loose limits on lengths leave out runs. Thorough ones count them, and start at zero."""

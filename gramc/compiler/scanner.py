@@ -27,6 +27,13 @@ class Bias(NamedTuple):
     background: Floats
 
 
+class Null(NamedTuple):
+    """A null model in place of the one that the grammar's odds are against."""
+
+    bits: NDArray[np.float32]  # beside the text's codes
+    replaced: NDArray[np.float32]  # by code
+
+
 class Scanner(Compiled):
     def __init__(self, plan: ScanPlan, instructions: str | None = None) -> None:
         super().__init__(instructions)
@@ -42,6 +49,7 @@ class Scanner(Compiled):
         *,
         limits: Limits = "thorough",
         bias: Bias | None = None,
+        null: Null | None = None,
         bands: NDArray[np.int32] | None = None,
         holds: tuple[bool, bool] = (False, False),
         modes: Sequence[int] = range(32),
@@ -63,6 +71,8 @@ class Scanner(Compiled):
         }
         if bias:
             fields |= {"bias_odds": bias.odds, "shares": bias.shares, "background": bias.background}
+        if null:
+            fields |= {"null_bits": null.bits, "own_null_bits": null.replaced}
         if bands is not None:
             fields["bands"] = bands
         found = [np.zeros(0, SPAN)]

@@ -1,6 +1,7 @@
 """cm2adp: an Infernal covariance model as a tree grammar, with a nonterminal for each state."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,31 +38,38 @@ class _Span(NamedTuple):
 
 def cm2adp(record: cm.Record | cm_binary.Record) -> Family:
     model = record.parse()
-    spans = _spans(model.nodes, record.source)
+    spans = spans_of(model.nodes, record.source)
     if [length := spans[0].end] != model.numbers["CLEN"]:
         raise InputError(f"the nodes have {length} columns, which is not CLEN").at(
             record.source, record.line
         )
     check_size(length)
     states = [state for node in model.nodes for state in node.states]
-    names = [Nonterminal(state.kind, state.number) for state in states]
-    rules: dict[Nonterminal, tuple[Term, ...]] = {}
-    for node, span in zip(model.nodes, spans, strict=True):
-        for state in node.states:
-            rules[names[state.number]] = _bodies(node, span, state, names)
+    grammar = grammar_of(model.nodes, spans)
 
     null = np.array([model.numbers.get("NULL", [0.0] * 4)])
     background = np.exp2(_normalised(null)[0])
     tables = _emissions(states, background, record.source)
-    emissions = [tables.get(s.number) for s in states for _ in rules[names[s.number]]]
-    weighted = WeightedGrammar(Grammar(names[0], rules), _weights(states, record.source), emissions)
+    emissions = [tables.get(k) for k, bodies in enumerate(grammar.rules.values()) for _ in bodies]
+    weighted = WeightedGrammar(grammar, _weights(states, record.source), emissions)
     labels = _column_labels(model.nodes, spans)
     consensus = "".join(label[0] for label in labels)
     annotation = _annotation(model, labels)
     return Family(consensus, "alignment", PROTOTYPE, weighted, background, annotation)
 
 
-def _spans(nodes: list[Node], source: str) -> list[_Span]:
+def grammar_of(nodes: list[Node], spans: Sequence[tuple[int, int]]) -> Grammar:
+    """Each state has a rule for each transition that is possible."""
+    names = [Nonterminal(state.kind, state.number) for node in nodes for state in node.states]
+    rules = {
+        names[state.number]: _bodies(node, _Span(*span), state, names)
+        for node, span in zip(nodes, spans, strict=True)
+        for state in node.states
+    }
+    return Grammar(names[0], rules)
+
+
+def spans_of(nodes: list[Node], source: str) -> list[_Span]:
     """Place each node on the consensus, checking that the states are wired as Infernal's are."""
     starting = {node.states[0].number: place for place, node in enumerate(nodes)}
     children = []
@@ -194,7 +202,7 @@ def _annotation(model: CovarianceModel, labels: list[list[str]]) -> Annotation:
         reference="".join(letter[0] for letter in track("RF", 3)),
         seed_columns=[int(column) if column.isdecimal() else 0 for column in track("MAP", 1)],
         cutoffs=cutoffs,
-        calibration={t: v for t, v in model.numbers.items() if t.startswith(("ECM", "EFP7"))},
+        calibration={t: v for t, v in model.numbers.items() if t.startswith(("ECM", "EFP7", "BG"))},
         settings={t: v for t, v in single.items() if t not in ("STATES", "NODES", "CLEN")},
         filter_profile=model.filter_profile,
     )

@@ -1,147 +1,102 @@
 """Weighted counts of a prototype's rules in a seed, from the one parse that each row has.
 
-A parse passes the *sites* 1 to m + 1 of a consensus with m columns. At site i it inserts the
-residues of the gap before column i, and then applies the function that column i calls for.
+A parse passes the *sites* 0 to m of a consensus with m columns. At a site it makes one *move*: it
+inserts the residues of that gap, and then applies the function that the next column calls for.
 """
 
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from gramc.adp import Call, Grammar, Nonterminal
 from gramc.adp.analysis import uses
-from gramc.alphabet import RNA, SKIPPED, Bytes, Floats, Integers
+from gramc.alphabet import SKIPPED, Floats, Integers
 from gramc.errors import GrammarError
 from gramc.family import consensus
-from gramc.family.seed import Seed
-from gramc.family.signature import SORTS
+from gramc.family.seed import Rows
+from gramc.family.tally import totals
 from gramc.formats.family import Semantics
 
 # Ordered so that a site's event is its kind's offset, plus 1 and 2 for its matched columns.
 _EVENTS = ("nil", "del", "mat", "bg", "Lr", "lR", "PK")
-_CELLS_AT_ONCE = 1 << 21
 
 
-@dataclass(frozen=True)
-class Counts:
-    """`rules[site - 1, r]` counts the prototype's rule r; `emissions[r][site - 1]` its residues.
-
-    Insertions emit the background, so they have no emission counts.
-    """
-
-    rules: Floats
-    emissions: dict[int, Floats]
-
-    @classmethod
-    def zero(cls, prototype: Grammar, columns: int) -> "Counts":
-        emissions = {
-            number: np.zeros((columns + 1, *[len(RNA.residues)] * axes))
-            for number, (_, body) in enumerate(prototype.numbered)
-            if isinstance(body, Call) and body.function != "ins"
-            if (axes := SORTS[body.function].count("a"))
-        }
-        return cls(np.zeros((columns + 1, len(prototype.numbered))), emissions)
-
-
-def count_rules(prototype: Grammar, semantics: Semantics, seed: Seed) -> Counts:
-    counts = Counts.zero(prototype, len(seed.columns))
-    partners = consensus.partners(seed.structure)
-    rows = max(1, _CELLS_AT_ONCE // seed.codes.shape[1])
-    for first in range(0, len(seed.codes), rows):
-        codes, weights = seed.codes[first : first + rows].T, seed.weights[first : first + rows]
-        inserted = _insertions(codes, seed.columns, semantics)
-        _add_rows(counts, prototype, partners, codes[seed.columns], inserted, weights)
-    return counts
-
-
-def _insertions(codes: Bytes, columns: Integers, semantics: Semantics) -> Integers:
-    """Return how many residues each row inserts at each site. `codes` is [column, row]."""
-    present = codes != SKIPPED
-    matched = present[columns]
-    present[columns] = False
-    running = np.cumsum(present, axis=0, dtype=np.int32)
-    before, total = running[columns], running[-1:]
+def count_rules(prototype: Grammar, semantics: Semantics, structure: str, rows: Rows) -> Floats:
+    """Return counts by [site, rule of the prototype]."""
+    partners = [*consensus.partners(structure), -1]
+    opposite = [i if j is None or j < i else j for i, j in enumerate(partners)]
+    matched, seen = (
+        np.pad(each, ((0, 1), (0, 0)), constant_values=True)
+        for each in (rows.residues != SKIPPED, rows.seen)
+    )
+    offsets = np.array([[1 if j is None else 3 * (i < j)] for i, j in enumerate(partners)])
+    events = offsets + (offsets > 0) * matched + 2 * (offsets == 3) * matched[opposite]
+    inserted = rows.inserted
     if semantics == "trace":
         # Insertions precede adjacent deletions: a deleted column has before it all the insertions
         # that the next matched column has.
-        before = np.minimum.accumulate(np.where(matched, before, total)[::-1], axis=0)[::-1]
-    return np.diff(before, axis=0, prepend=0, append=total).astype(np.int64)
-
-
-def _add_rows(
-    counts: Counts,
-    prototype: Grammar,
-    partners: list[int | None],
-    left: Bytes,
-    inserted: Integers,
-    weights: Floats,
-) -> None:
-    right = left[[i if j is None else j for i, j in enumerate(partners)]]
-    offsets = np.array([[1 if j is None else 3 * (i < j)] for i, j in enumerate(partners)])
-    events = offsets + (offsets > 0) * (left != SKIPPED) + 2 * (offsets == 3) * (right != SKIPPED)
-    events = np.vstack([events, np.zeros_like(events[:1])])
-
+        running = np.cumsum(inserted, axis=0)
+        before = np.minimum.accumulate(np.where(matched, running, running[-1])[::-1], axis=0)
+        inserted = np.diff(before[::-1], axis=0, prepend=0)
     lengths = np.flatnonzero(np.bincount(inserted.ravel()))
     moves = _Moves(prototype, lengths.tolist())
-    # A move is numbered by its nonterminal, insertion length and event. The last two are known.
-    taken = np.searchsorted(lengths, inserted) * len(_EVENTS) + events
-    taken[0] += moves.first[prototype.axiom]
-    for i, j in enumerate(partners):
-        if j is None or i < j:
-            taken[i + 1] += moves.onward[0][taken[i]]
-            if j is not None:
-                taken[j + 1] += moves.onward[1][taken[i]]
-    last = moves.last[taken]
-    if (last < 0).any():
-        raise GrammarError("the prototype must give each row of the seed exactly one parse")
+    taken = moves.taken(partners, np.searchsorted(lengths, inserted) * len(_EVENTS) + events)
+    if (taken < 0).any():
+        raise GrammarError(
+            f"the prototype must give each {semantics} exactly one parse, and a row of the seed "
+            f"has {'several' if (taken == _MANY).any() else 'none'}"
+        )
+    weights = rows.weights * (rows.gaps_seen & seen[opposite])
+    return np.asarray(totals(taken, weights, len(moves.usage)) @ moves.usage)
 
-    sites = np.broadcast_to(np.arange(len(taken))[:, None], taken.shape)
-    weight = np.broadcast_to(weights, taken.shape)
 
-    def tally(where: Integers, amounts: Floats, size: int) -> Floats:
-        totals = np.bincount(where.ravel(), amounts.ravel(), len(taken) * size)
-        return np.asarray(totals, dtype=float).reshape(len(taken), size)
-
-    counts.rules[:] += tally(sites * len(moves.last) + taken, weight, len(moves.last)) @ moves.usage
-    letters = len(RNA.letters)
-    for number, table in counts.emissions.items():
-        site, row = np.nonzero(last == number)
-        body = prototype.numbered[number].body
-        assert isinstance(body, Call)
-        where = site
-        shares: Floats = np.ones((1, 1))
-        for side in {"PK": (left, right), "lR": (right,)}.get(body.function, (left,)):
-            where, shares = (
-                where * letters + side[site, row],
-                np.asarray(np.kron(shares, RNA.shares)),
-            )
-        table += (tally(where, weights[row], len(shares)) @ shares).reshape(table.shape)
+_NONE, _MANY = -1, -2
 
 
 class _Moves:
-    """What a prototype does at a site, for each nonterminal, insertion length and event.
+    """`options[nonterminal, case, :]` are the moves for a *case*: an insertion length and event.
 
-    `usage` counts each move's rules and `last` is its final rule, or -1 unless it has exactly one
-    path. `onward[k]` is the first move of that rule's k-th nonterminal.
+    `usage` counts each move's rules, and `onward[k]` is the k-th nonterminal of its last one.
     """
 
     def __init__(self, prototype: Grammar, lengths: list[int]) -> None:
-        stride = len(lengths) * len(_EVENTS)
-        self.first = {head: k * stride for k, head in enumerate(prototype.rules)}
-        self.usage = np.zeros((len(self.first) * stride, len(prototype.numbered)))
-        self.last = np.full(len(self.usage), -1)
-        self.onward = np.zeros((2, len(self.usage)), np.int64)
-        for head, (k, length) in product(prototype.rules, enumerate(lengths)):
-            paths = _paths(prototype, head, length)
-            for offset, event in enumerate(_EVENTS):
-                if len(paths.get(event, ())) != 1:
-                    continue
-                move, (path,) = self.first[head] + k * len(_EVENTS) + offset, paths[event]
-                self.usage[move] = np.bincount(path, minlength=len(prototype.numbered))
-                self.last[move] = path[-1]
-                for place, following in enumerate(uses(prototype.symbols[path[-1]])):
-                    self.onward[place, move] = self.first[following]
+        heads = {head: number for number, head in enumerate(prototype.rules)}
+        self.axiom = heads[prototype.axiom]
+        found = [
+            (heads[head], k * len(_EVENTS) + _EVENTS.index(event), rank, path)
+            for head, (k, length) in product(heads, enumerate(lengths))
+            for event, paths in _paths(prototype, head, length).items()
+            for rank, path in enumerate(paths)
+        ]
+        most = 1 + max((rank for _, _, rank, _ in found), default=0)
+        self.options = np.full((len(heads), len(lengths) * len(_EVENTS), most), _NONE, np.int32)
+        self.usage = np.zeros((len(found), len(prototype.numbered)))
+        self.onward = np.zeros((2, len(found) + 2), np.int32)
+        for move, (head, case, rank, path) in enumerate(found):
+            self.options[head, case, rank] = move
+            self.usage[move] = np.bincount(path, minlength=len(prototype.numbered))
+            for place, following in enumerate(uses(prototype.symbols[path[-1]])):
+                self.onward[place, move] = heads[following]
+
+    def taken(self, partners: list[int | None], cases: Integers) -> Integers:
+        """Return the moves by [site, row]. A row with no parse, or several, has a negative one."""
+        rows = np.arange(cases.shape[1])
+        following = [
+            (i + 1,) if j is None else (i + 1, j + 1) * (i < j) for i, j in enumerate(partners)
+        ]
+        chosen = self.options[:, cases].transpose(1, 0, 3, 2)  # [site, nonterminal, option, row]
+        # Where a case has several moves, what follows decides among them.
+        for site in reversed(range(len(cases) * (chosen.shape[2] > 1))):
+            own = chosen[site]
+            for place, later in enumerate(following[site]):
+                own[chosen[later, :, 0][self.onward[place][own], rows] == _NONE] = _NONE
+            own[:, 0] = np.where((own != _NONE).sum(axis=1) > 1, _MANY, own.max(axis=1))
+        heads, taken = np.full(cases.shape, self.axiom), np.empty(cases.shape, np.int64)
+        for site, sites in enumerate(following):
+            taken[site] = chosen[site, heads[site], 0, rows]
+            for place, later in enumerate(sites):
+                heads[later] = self.onward[place, taken[site]]
+        return taken
 
 
 def _paths(prototype: Grammar, head: Nonterminal, length: int) -> dict[str, list[list[int]]]:
@@ -156,6 +111,8 @@ def _paths(prototype: Grammar, head: Nonterminal, length: int) -> dict[str, list
         if isinstance(body, Call) and body.function != "ins":
             if not remaining:
                 found.setdefault(body.function, []).append(path.copy())
+                if len(found[body.function]) > len(prototype.numbered):
+                    raise GrammarError(f"{head} derives one insertion in many ways")
         elif (remaining := remaining - isinstance(body, Call)) >= 0:
             (following,) = uses(prototype.symbols[number])
             pending += [(each, remaining, depth + 1) for each in prototype.numbers[following]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramc.adp import BASE, Grammar, Nonterminal, WeightedGrammar, f, nonterminals
-from gramc.alphabet import Floats
+from gramc.alphabet import RNA, Floats
 from gramc.compiler.chains import Chain
 from gramc.compiler.hints import Hints, Note
 from gramc.family.labels import label
@@ -123,5 +123,6 @@ def own_profile(family: Family, longest: int) -> Profile:
     # A profile has no moves between insertions and deletions.
     moves = transitions(base).reshape(-1, 9)[:, [0, 1, 2, 3, 4, 6, 8]]
     moves[:, [IM, DM]] = 1 - moves[:, [II, DD]]
+    moves[:, MM] = 1 - moves[:, MI] - moves[:, MD]
     match = np.exp2(match_scores(base)[1:]) * family.background
-    return Profile(match, moves, family.annotation.residues, longest, {})
+    return Profile(match, moves, RNA.decode(match.argmax(axis=1)).lower(), longest, {})

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gramc.adp import Algebra, Call, Grammar, Nonterminal, Rule, Term, interpret
+from gramc.adp.analysis import useful_rules
 from gramc.adp.grammar import leaves
+from gramc.errors import GrammarError
 from gramc.family import consensus
 from gramc.family.signature import COLUMNS
 
@@ -46,19 +48,34 @@ def specialise(
     prototype: Grammar, structure: str, generator: Callable[[Grammar], Algebra] = gen_cm
 ) -> Grammar:
     """Return the paper's G5(genCM, C): the rules of `prototype` that spell out one consensus."""
+    return specialised(prototype, structure, generator)[0]
+
+
+def specialised(
+    prototype: Grammar, structure: str, generator: Callable[[Grammar], Algebra] = gen_cm
+) -> tuple[Grammar, list[int], list[int]]:
+    """Return that grammar, each rule's site from zero, and the prototype's rule that it copies.
+
+    Rules that no derivation uses are left out: a nonterminal need not suit every kind of column.
+    """
     consensus.check_size(len(structure))
-    rules: RuleSet = interpret(generator(prototype), consensus.parse(structure))
-    return Grammar.from_rules(prototype.axiom.at(1), rules.rules())
-
-
-def origins(prototype: Grammar, structure: str) -> tuple[list[int], list[int]]:
-    """For each rule that `specialise` returns, give its site from zero and the rule it copies."""
+    generated: RuleSet = interpret(generator(prototype), consensus.parse(structure))
     fitting = {
         site: [k for k, (_, body) in enumerate(prototype.numbered) if site_of(body) in (None, site)]
         for site in _SITES.values()
     }
-    copied = [fitting[_SITES[mark]] for mark in consensus.normalise(structure) + ">"]
-    return [i for i, each in enumerate(copied) for _ in each], [k for each in copied for k in each]
+    marks = consensus.normalise(structure) + ">"
+    origins = [(i, k) for i, mark in enumerate(marks) for k in fitting[_SITES[mark]]]
+    rules, axiom = list(generated.rules()), prototype.axiom.at(1)
+    bodies: dict[Nonterminal, list[Term]] = {
+        head.at(i + 1): [] for i in range(len(marks)) for head in prototype.rules
+    }
+    for head, body in rules:
+        bodies[head].append(body)
+    if not (kept := useful_rules(Grammar(axiom, bodies))):
+        raise GrammarError("the prototype derives nothing for this consensus")
+    sites, sources = zip(*(origins[k] for k in kept), strict=True)
+    return Grammar.from_rules(axiom, (rules[k] for k in kept)), list(sites), list(sources)
 
 
 def _generator(prototype: Grammar, finish: Callable[[Term], Term]) -> Algebra:

@@ -7,11 +7,11 @@ import numpy as np
 from gramc.adp import Nonterminal
 from gramc.alphabet import RNA, Floats
 from gramc.family import cm2adp, consensus
+from gramc.family.emissions import emissions_of
 from gramc.family.ends_infernal import InfernalEnds
 from gramc.family.profile import match_scores
 from gramc.family.rules import Base, Option, Rules
 from gramc.formats.family import Family
-from gramc.formats.hits import KINDS, MATCHED
 from gramc.formats.hmmer import parse_profile
 from gramc.formats.legend import Exit, Legend, Track
 
@@ -54,23 +54,10 @@ def _structure(family: Family, subtrees: list[tuple[int, int]]) -> str:
 
 
 def _model_track(base: Base, partners: list[int]) -> Track:
-    """Where several rules emit into a column, each counts by how often the model uses it."""
-    background, size = base.family.background, len(RNA.residues)
-    single = np.full((base.columns, size), 1e-30)
-    paired = np.full((base.columns, size, size), 1e-30)
-    for head in base.order:
-        for items, probability, bits in base.options[head]:
-            own = [x // KINDS - 1 for x in items if isinstance(x, int) and x % KINDS == MATCHED]
-            if own:
-                odds = base.visits[head] * probability * (1 if bits is None else np.exp2(bits))
-                (paired if len(own) == 2 else single)[own[0]] += odds
+    single, paired = emissions_of(base)
     for column, partner in enumerate(partners):
         if partner > column:
             paired[partner - 1] = paired[column].T
-    single /= (single @ background)[:, None]
-    paired /= (paired @ background @ background)[:, None, None]
-    single, paired = np.log2(single), np.log2(paired)
-
     notes = base.family.annotation
     if base.family.prototype == cm2adp.PROTOTYPE and notes.residues:
         letters = notes.residues

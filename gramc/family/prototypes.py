@@ -1,11 +1,9 @@
 """Prototype grammars: each aligns a query to every possible consensus."""
 
 from gramc.adp import BASE, Grammar, nonterminals
-from gramc.errors import option
 from gramc.family.signature import FAMILY as f
-from gramc.formats.family import Semantics
 
-A, M = nonterminals("A", "M")
+A, M, I, D, P, G, F, E, N = nonterminals(*"AMIDPGFEN")  # noqa: E741
 a = b = BASE
 
 # fmt: off
@@ -21,11 +19,36 @@ G5A = Grammar(axiom=A, rules={
     A: (f.ins(a, A), f.nil(), f.mat(a, A), f.del_(A),
         f.PK(a, A, b, A), f.Lr(a, A, A), f.lR(A, b, A), f.bg(A, A)),
 })
+
+# A follows a match, I an insertion and D a deletion. In P the next column is present; in G, a gap.
+AFFINE = Grammar(axiom=A, rules={
+    A: (f.ins(a, I), P, G),
+    I: (f.ins(a, I), P, G),
+    D: (P, G),
+    P: (f.nil(), f.mat(a, A), f.PK(a, A, b, A), f.Lr(a, A, D)),
+    G: (f.del_(D), f.lR(D, b, A), f.bg(D, D)),
+})
+AFFINE_A = Grammar(axiom=A, rules={**AFFINE.rules, D: (f.ins(a, I), P, G)})
+
+
+def _from_g6(outer: Grammar) -> Grammar:
+    """G6's F is the inside of a pair: a stacked pair whose rest E is empty, or anything else."""
+    M_ = M if M in outer.rules else A
+    unstacked = (f.ins(a, A), f.mat(a, A), f.del_(M_), f.Lr(a, A, M_), f.lR(M_, b, A), f.bg(M_, M_))
+    paired = f.PK(a, A, b, A)
+    return Grammar(axiom=A, rules={
+        **{head: tuple(f.PK(a, F, b, A) if body == paired else body for body in bodies)
+           for head, bodies in outer.rules.items()},
+        F: (f.PK(a, F, b, E), f.PK(a, F, b, N), f.nil(), *unstacked),
+        E: (f.nil(),),
+        N: (f.PK(a, F, b, A), *unstacked),
+    })
 # fmt: on
 
-PROTOTYPES: dict[str, dict[str, Grammar]] = {"g5": {"trace": G5M, "alignment": G5A}}
-DEFAULT_PROTOTYPE = "g5"
 
-
-def prototype(name: str, semantics: Semantics) -> Grammar:
-    return option("semantics", semantics, option("prototype", name, PROTOTYPES))
+PROTOTYPES: dict[str, dict[str, Grammar]] = {
+    "affine": {"trace": AFFINE, "alignment": AFFINE_A},
+    "g5": {"trace": G5M, "alignment": G5A},
+    "g6": {"trace": _from_g6(G5M), "alignment": _from_g6(G5A)},
+}
+DEFAULT_PROTOTYPE = "affine"

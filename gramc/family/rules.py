@@ -24,7 +24,7 @@ START = Nonterminal("Start")
 NIL = Nonterminal("Nil")  # Before a lone residue, it makes that an emission on the right.
 
 # Infernal's defaults, for models that do not have their own.
-_SETTINGS = {"PBEGIN": 0.05, "PEND": 0.05, "ELSELF": float(np.log2(0.94))}
+SETTINGS = {"PBEGIN": 0.05, "PEND": 0.05, "ELSELF": float(np.log2(0.94)), "N3OMEGA": 2**-16}
 
 
 class Option(NamedTuple):
@@ -59,7 +59,7 @@ class Base:
             self.options[head].append(Option(tuple(items), probabilities[number], emissions))
 
     def setting(self, tag: str) -> float:
-        value = self.family.annotation.settings.get(tag, _SETTINGS[tag])
+        value = self.family.annotation.settings.get(tag, SETTINGS[tag])
         if not (-100 < value <= 0 if tag == "ELSELF" else 0 <= value <= 1):
             raise self.unsuitable(f"its {tag} is out of range")
         return value

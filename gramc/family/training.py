@@ -1,82 +1,135 @@
 """From a seed alignment, or a bare consensus, to a family model."""
 
 import re
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from gramc.adp import Call, Grammar, WeightedGrammar
+from gramc.adp import WeightedGrammar
 from gramc.alphabet import RNA, Floats
-from gramc.family import consensus
-from gramc.family.counts import Counts, count_rules
-from gramc.family.generate import origins, specialise
-from gramc.family.prototypes import prototype
+from gramc.family import priors
+from gramc.family.contexts import contexts
+from gramc.family.emissions import Emissions
+from gramc.family.fitting import rule_chances
+from gramc.family.layouts import CUSTOM, layout_of
+from gramc.family.options import BuildOptions
+from gramc.family.rules import Base
 from gramc.family.seed import Seed, read_seed
-from gramc.formats.family import CUTOFFS, Annotation, Family, Semantics
+from gramc.family.tally import pairs, tally
+from gramc.formats.family import CUTOFFS, Annotation, Family
 from gramc.formats.stockholm import Alignment
 
 BACKGROUND = np.full(4, 0.25)
 _NUMBER = re.compile(r"([-+]?[0-9]{1,9}(\.[0-9]*)?)([\s;]|$)")
 
-# The prior, as pseudocounts: about two sequences that follow the consensus and pair canonically.
-_RULE_PRIOR = {"ins": 0.1, "del": 0.1, "Lr": 0.02, "lR": 0.02, "bg": 0.1}
-_OTHER_RULES = 2.0
-_EMISSION_PRIOR = {
-    1: np.full(4, 0.5),
-    2: np.array(
-        [
-            [0.02, 0.02, 0.02, 0.35],
-            [0.02, 0.02, 0.50, 0.02],
-            [0.02, 0.50, 0.02, 0.12],
-            [0.35, 0.02, 0.12, 0.02],
+# Entropy weighting keeps the information of a model within these bounds.
+_MOST_PER_COLUMN, _LEAST_IN_ALL = 0.8, 30
+_WORTH = 0.85  # The members that are hard to find are more remote than those the priors predict.
+_STRETCH = 4  # the most bits by which it changes the effective number of sequences
+_SETTINGS = {"PEND": 0.02, "ELSELF": -0.04, "N3OMEGA": 2**-6}  # as tuned: see docs/sensitivity.md
+_CUSTOM_PRIOR = 4  # the weight of the default model's rules, against the seed's
+
+
+class Counts(NamedTuple):
+    """Shares of the seed's weight: by rule, and by column as in `Tally`."""
+
+    rules: Floats
+    single: Floats
+    paired: Floats
+
+
+class Trainer:
+    """Estimates the parameters for one seed, from its own counts or from expected ones."""
+
+    def __init__(self, seed: Seed, annotation: Annotation, options: BuildOptions) -> None:
+        self.seed, self.annotation, self.options = seed, annotation, options
+        self.layout = layout_of(seed.structure, options.prototype, options.semantics)
+        seen = tally(self.layout.structure, seed.rows())
+        self.features = priors.feature_table(contexts(self.layout.structure, seen, len(seed.codes)))
+        self.counts = Counts(self.layout.counts(seed.rows()), seen.single, seen.paired)
+
+    @classmethod
+    def of(cls, alignment: Alignment, name: str, options: BuildOptions) -> "Trainer":
+        seed = read_seed(alignment, options.hand, options.noss)
+        return cls(seed, _annotation(alignment, seed, name), options)
+
+    def family(self, counts: Counts | None = None) -> Family:
+        counts, layout, notes = counts or self.counts, self.layout, self.annotation
+        emissions, sequences = self._entropy_weighted(counts)
+        weights = np.log2(layout.normalised(self._observed(counts.rules)))
+        weighted = WeightedGrammar(layout.grammar, weights, emissions.tables(layout.grammar))
+        notes = replace(notes, settings=notes.settings | _SETTINGS | {"EFFN": sequences})
+        return Family(
+            layout.structure, layout.semantics, layout.prototype, weighted, BACKGROUND, notes
+        )
+
+    def _observed(self, shares: Floats) -> Floats:
+        if self.layout.prototype == CUSTOM:
+            return shares + _CUSTOM_PRIOR * self._default_chances
+        prior = priors.rule_prior(self.layout.prior)
+        kinds = [prior.kinds[kind] for kind in self.layout.kinds]
+        return np.asarray(prior.observed(kinds, self.features[self.layout.sites], shares))
+
+    @cached_property
+    def _default_chances(self) -> Floats:
+        """A user's prototype has no priors, so the model of the default one takes their place."""
+        options = replace(self.options, prototype=None)
+        return rule_chances(
+            Base(Trainer(self.seed, self.annotation, options).family()), self.layout
+        )
+
+    def _entropy_weighted(self, counts: Counts) -> tuple[Emissions, float]:
+        """Return the emissions, and the effective number of sequences that they rest on."""
+        columns = len(self.layout.structure)
+        left, right = pairs(self.layout.structure)
+        unpaired = np.setdiff1d(np.arange(columns), [left, right])
+        parts = [
+            (
+                prior := priors.mixture(name),
+                own := self.features[sites],
+                shares[sites],
+                _WORTH * priors.effective(prior.worth, own)[:, None],
+            )
+            for name, sites, shares in [
+                ("single", unpaired, counts.single),
+                ("paired", left, counts.paired),
+            ]
         ]
-    ),
-}
+
+        def chances(stretch: float) -> list[Floats]:
+            return [
+                prior.mean(own, 2**stretch * worth * shares) for prior, own, shares, worth in parts
+            ]
+
+        def information(stretch: float) -> float:
+            return sum(float(np.sum(x * np.log2(x * x.shape[1]))) for x in chances(stretch))
+
+        usual = information(0)
+        if self.options.entropy:
+            target = self.options.entropy * columns
+        else:
+            target = max(min(usual, _MOST_PER_COLUMN * columns), _LEAST_IN_ALL)
+        stretch = 0.0
+        for step in _STRETCH / 2 ** np.arange(1, 9 * (target != usual)):
+            stretch += step if information(stretch) < target else -step
+        single, paired = np.zeros((columns, 4)), np.full((columns, 4, 4), 1 / 16)
+        single[unpaired], own_pairs = chances(stretch)
+        paired[left] = own_pairs.reshape(-1, 4, 4)
+        # A residue that has lost its partner is often not the column's own.
+        single[left], single[right] = ((paired[left].sum(axis=k) + BACKGROUND) / 2 for k in (2, 1))
+        worth = np.concatenate([each for *_, each in parts])
+        sequences = 2**stretch * float(np.median(worth)) if len(self.seed.codes) else 0.0
+        return Emissions(np.log2(4 * single), np.log2(16 * paired)), sequences
 
 
-def train(alignment: Alignment, name: str, semantics: Semantics, prototype_name: str) -> Family:
-    grammar = prototype(prototype_name, semantics)
-    seed = read_seed(alignment)
-    counts = count_rules(grammar, semantics, seed)
-    return _family(prototype_name, semantics, counts, _annotation(alignment, seed, name))
-
-
-def untrained(structure: str, name: str, semantics: Semantics, prototype_name: str) -> Family:
-    """Return the model of a consensus whose parameters are the prior's mean."""
-    consensus.check_size(len(structure))
-    counts = Counts.zero(prototype(prototype_name, semantics), len(structure))
-    return _family(prototype_name, semantics, counts, Annotation(name, structure=structure))
-
-
-def _family(name: str, semantics: Semantics, counts: Counts, annotation: Annotation) -> Family:
-    structure = consensus.normalise(annotation.structure)
-    weighted = estimate(prototype(name, semantics), structure, counts)
-    return Family(structure, semantics, name, weighted, BACKGROUND, annotation)
-
-
-def estimate(prototype: Grammar, structure: str, counts: Counts) -> WeightedGrammar:
-    """Specialise a prototype, with the posterior means of its parameters."""
-    grammar = specialise(prototype, structure)
-    sites, sources = origins(prototype, structure)
-    prior = [
-        _RULE_PRIOR.get(body.function, _OTHER_RULES) if isinstance(body, Call) else _OTHER_RULES
-        for _, body in prototype.numbered
-    ]
-    observed = (counts.rules + prior)[sites, sources]
-    heads = np.repeat(np.arange(len(grammar.rules)), list(map(len, grammar.rules.values())))
-    weights = np.log2(observed / np.bincount(heads, observed)[heads])
-    odds = {source: _log_odds(table) for source, table in counts.emissions.items()}
-    emissions = [
-        odds[source][site] if source in odds else None
-        for site, source in zip(sites, sources, strict=True)
-    ]
-    return WeightedGrammar(grammar, weights, emissions)
-
-
-def _log_odds(counts: Floats) -> Floats:
-    axes = tuple(range(1, counts.ndim))
-    observed = counts + _EMISSION_PRIOR[len(axes)]
-    null = BACKGROUND if len(axes) == 1 else np.outer(BACKGROUND, BACKGROUND)
-    return np.asarray(np.log2(observed / observed.sum(axis=axes, keepdims=True) / null))
+def untrained(structure: str, name: str, options: BuildOptions) -> Family:
+    """Return the model of a consensus whose parameters are the priors' means."""
+    structure = "." * len(structure) if options.noss else structure
+    return Trainer(
+        Seed.without_rows(structure), Annotation(name, structure=structure), options
+    ).family()
 
 
 def _annotation(alignment: Alignment, seed: Seed, name: str) -> Annotation:

@@ -10,24 +10,25 @@ from gramc.formats import cm, cm_binary
 from gramc.formats.files import TEXT_ERRORS, Format, plain_lines
 
 Calibration = Mapping[str, Sequence[float]]
-"""For each of `cm.TAILS`: lambda, mu, the tail's start, residues, hits, and the tail's fraction."""
+"""By tag: lambda, mu, the tail's start, residues, hits, and the tail's fraction."""
 
 _Tails = dict[str, tuple[float, ...]]
 
-_TAIL_LINE = "{:<8} {:.5f}  {:10.5f}  {:10.5f}  {:10d}  {:10d}  {:.6f}"
+TAIL_LINE = "{:<8} {:.5f}  {:10.5f}  {:10.5f}  {:10d}  {:10d}  {:.6f}"
 _PUNCTUATION = re.compile(r"[\s:,]*")
 
 
 def with_calibration(piece: bytes, kind: Format, calibration: Calibration) -> bytes:
     """Return the bytes of one model with this calibration, in place of any that it has."""
     write = {"cm": _in_text, "binary": cm_binary.with_tails, "gramc": _in_json}[kind]
-    return write(piece, _checked(calibration))
+    return write(piece, checked_tails(calibration))
 
 
-def _checked(calibration: Calibration) -> _Tails:
+def checked_tails(calibration: Calibration) -> _Tails:
     """Infernal refuses a model with only some of the lines, or with fractional counts."""
     tails: _Tails = {}
-    for tag in cm.TAILS:
+    own = [tag for tag in calibration if cm.BACKGROUND_TAIL.fullmatch(tag)]
+    for tag in [*(cm.TAILS if calibration.keys() & cm.TAILS or not own else ()), *own]:
         values = [float(value) for value in calibration.get(tag, ())]
         if len(values) != 6 or not all(map(math.isfinite, values)):
             raise InputError(f"a calibration needs six finite numbers for {tag}")
@@ -43,7 +44,7 @@ def _in_text(piece: bytes, tails: _Tails) -> bytes:
         raise InputError("the model has no CM line")
     cut = body.start() + 1
     lines = piece[:cut].splitlines(keepends=True)
-    new = {tag.encode(): _TAIL_LINE.format(tag, *tail).encode() for tag, tail in tails.items()}
+    new = {tag.encode(): TAIL_LINE.format(tag, *tail).encode() for tag, tail in tails.items()}
     missing = dict(new)
     for number, line in enumerate(lines):
         if (tag := (line.split() or [b""])[0]) in new:

@@ -22,8 +22,10 @@ STATES_OF = {
     "BEGR": ("S", "IL"),
     "END": ("E",),
 }
+INSERTS = ("IL", "IR")
 EMISSIONS_OF = {"MP": 16, "ML": 4, "MR": 4, "IL": 4, "IR": 4}
 TAILS = ("ECMLC", "ECMGC", "ECMLI", "ECMGI")  # local or glocal, CYK or Inside
+BACKGROUND_TAIL = re.compile(r"BG[LG][CI]_[0-9a-f]+")  # gramc's own: the same, for a background
 
 # How many numbers each numeric header line has.
 _NUMERIC = {
@@ -178,12 +180,12 @@ def _header_line(
     line: str, fields: list[str], words: dict[str, str], numbers: dict[str, list[float]]
 ) -> None:
     tag = fields[0]
-    if tag not in _NUMERIC:
+    if not (count := _NUMERIC.get(TAILS[0] if BACKGROUND_TAIL.fullmatch(tag) else tag)):
         words[tag] = line.strip().removeprefix(tag).strip()
         return
     numbers[tag] = _scores(fields[1:], MAX_BITS / 10 if tag == "NULL" else math.inf)
-    if len(numbers[tag]) != _NUMERIC[tag] or -math.inf in numbers[tag]:
-        raise InputError(f"{tag} needs {_NUMERIC[tag]} number(s)")
+    if len(numbers[tag]) != count or -math.inf in numbers[tag]:
+        raise InputError(f"{tag} needs {count} number(s)")
 
 
 def _check_header(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Batch, Floats, Integers
 from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Precision, Task, Worker, least_bytes
-from gramc.compiler.threads import available_memory, thread_count
+from gramc.compiler.threads import available_memory, fitting_threads, thread_count
 from gramc.errors import InputError, option
 from gramc.family.bands import joined, missing_ends
 from gramc.family.labels import label
@@ -104,6 +104,11 @@ class Aligner:
             finally:
                 worker.stop[0] = 1
 
+    def expect(self, batch: Batch, weights: Floats) -> tuple[Floats, Floats]:
+        """Return a global model's Inside scores, and its weighted tallies for `Banded`'s counts."""
+        work = _Work(self, batch, AlignOptions(False, False), Worker(np.zeros(1, np.int32)), 1)
+        return work.expect(weights)
+
     def _slices(self, batch: Batch, options: AlignOptions) -> Iterator[Batch]:
         sizes = (batch.lengths + 16) * (self.columns + 16) * (1 if options.banded else 50)
         shares = np.cumsum(sizes) // _CELLS_AT_ONCE
@@ -167,6 +172,20 @@ class _Work:
             job.sizes[:, 0] / _MEGABYTE,
             (banded - start, time.perf_counter() - banded),
         )
+
+    def expect(self, weights: Floats) -> tuple[Floats, Floats]:
+        job, model, lengths = self.job, self.aligner.model, self.batch.lengths
+        self._band(order := np.flatnonzero(self._worth_banding()))
+        job.bands[order] = joined(job.bands[order], lengths[order])
+        wanted = {"counts": model.new_counts(), "sequence_weights": weights}
+        for _ in range(2):
+            model.measure(DOUBLE, job, order := np.flatnonzero(self.bits == -np.inf))
+            fitting_threads(1, int(least_bytes(job.sizes[order]).max(initial=0)), "a row")
+            self.bits[order] = model.run(Task.OUTSIDE, DOUBLE.sums, job, order, False, **wanted)[
+                order
+            ]
+            job.banded[:], job.modes[:] = False, -1
+        return self.bits, wanted["counts"]
 
     def _worth_banding(self) -> NDArray[np.bool_]:
         """Compare the vectors in a whole square of spans with those in a band and the profile."""

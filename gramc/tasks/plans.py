@@ -10,7 +10,7 @@ import pickle
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -40,6 +40,23 @@ class AlignmentPlans(NamedTuple):
     follows_cmalign: bool
 
 
+def alignment_plans(
+    family: Family, local: bool, trunc: bool, only: Cut | None = None
+) -> AlignmentPlans:
+    from gramc.compiler.block_schedule import block_plan
+    from gramc.family.cm2adp import PROTOTYPE
+    from gramc.family.configure import configure
+    from gramc.family.profile import profile
+
+    configured = configure(family, local, trunc, only)
+    return AlignmentPlans(
+        block_plan(configured.weighted, configured.hints),
+        block_plan(*profile(configured, local, missing_sides(trunc, only))),
+        len(family.consensus),
+        family.prototype == PROTOTYPE,
+    )
+
+
 class Plans(NamedTuple):
     """`key` identifies the model that `family` returns."""
 
@@ -59,20 +76,7 @@ class Plans(NamedTuple):
         return remembered(kind, lambda: make(self.family()), self.key, settings)
 
     def alignment(self, local: bool, trunc: bool, only: Cut | None = None) -> AlignmentPlans:
-        def make(family: Family) -> AlignmentPlans:
-            from gramc.compiler.block_schedule import block_plan
-            from gramc.family.cm2adp import PROTOTYPE
-            from gramc.family.configure import configure
-            from gramc.family.profile import profile
-
-            configured = configure(family, local, trunc, only)
-            return AlignmentPlans(
-                block_plan(configured.weighted, configured.hints),
-                block_plan(*profile(configured, local, missing_sides(trunc, only))),
-                len(family.consensus),
-                family.prototype == PROTOTYPE,
-            )
-
+        make = partial(alignment_plans, local=local, trunc=trunc, only=only)
         return self.kept("alignment", make, local, trunc, only)
 
     def scan(self, local: bool, trunc: bool = False, only: Cut | None = None) -> ScanPlan:

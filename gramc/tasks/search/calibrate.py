@@ -14,11 +14,12 @@ from gramc.compiler.scanner import SPAN
 from gramc.compiler.windows import Text, Windows
 from gramc.errors import InputError
 from gramc.family import library
+from gramc.family.background import Background
 from gramc.formats.files import Path, read_bytes, source_name, write_bytes
 from gramc.tasks.plans import remembered
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.scoring import Scorer
-from gramc.tasks.search.significance import calibration_tag
+from gramc.tasks.search.significance import Mode
 from gramc.tasks.search.workers import Workers
 
 # cmcalibrate's genome: five compositions, and the chances per million of moving between them.
@@ -47,8 +48,9 @@ _PILOT = 4  # pieces whose hits are all counted, which also shows where the tail
 # cmcalibrate's sample leaves an error of about 0.7 bit. The line that default searches use gets a
 # larger one, so that ours adds little to any difference from Rfam's.
 _MEGABASES, _CLOSE_FIT = 1.6, 4.8
+# A model that gramc built is fitted on its first search, so a large one takes a smaller sample.
+_BUILT_CELLS = 80  # megabases times columns
 SEED = 181
-MODES = [(local, algebra) for algebra in ("cyk", "inside") for local in (True, False)]
 
 
 def random_genome(pieces: int, length: int, random: np.random.Generator) -> Bytes:
@@ -82,18 +84,22 @@ class _Piece(NamedTuple):
     """Each piece has every composition in its expected share, which steadies the fit."""
 
     query: Query
-    local: bool
-    algebra: str
+    mode: Mode
     seed: tuple[int, int]
     threshold: float
     longest: int
     stop: NDArray[np.int32]
 
     def hits(self) -> NDArray[Any]:
-        ends = np.rint(np.cumsum(_occupancy()) * _PIECE).astype(np.int64)
-        states = np.repeat(np.arange(len(ends), dtype=np.uint8), np.diff(ends, prepend=0))
-        text = Text(_residues(states, np.random.default_rng(self.seed)), self.stop)
-        scorer = Scorer(self.query, self.local, self.algebra, True, text)
+        (local, algebra, background), random = self.mode, np.random.default_rng(self.seed)
+        if background:
+            codes = background.draw(_PIECE, random)
+            bits = background.residue_bits(codes).astype(np.float32)
+        else:
+            ends = np.rint(np.cumsum(_occupancy()) * _PIECE).astype(np.int64)
+            states = np.repeat(np.arange(len(ends), dtype=np.uint8), np.diff(ends, prepend=0))
+            codes, bits = _residues(states, random), None
+        scorer = Scorer(self.query, local, algebra, True, Text(codes, self.stop), bits)
         whole = Windows(np.array([0]), np.array([_PIECE]))
         # An imported model is fitted as cmcalibrate would, which leaves out very short parses.
         limits = "loose" if self.query.summary.imported else "thorough"
@@ -101,15 +107,18 @@ class _Piece(NamedTuple):
 
 
 def fit(
-    query: Query, local: bool, algebra: str, workers: Workers, megabases: float | None, seed: int
+    query: Query, mode: Mode, workers: Workers, megabases: float | None, seed: int
 ) -> list[float]:
     """Return the six numbers of an ECM line."""
-    usual = _CLOSE_FIT if query.summary.imported and local and algebra == "inside" else _MEGABASES
+    if query.summary.imported:
+        usual = _CLOSE_FIT if mode.tag == "ECMLI" else _MEGABASES
+    else:
+        usual = float(np.clip(_BUILT_CELLS / query.info.columns, _MEGABASES / 4, _MEGABASES))
     pieces = round((megabases or usual) * 1e6 / _PIECE)
 
     def hits(numbers: range, threshold: float, longest: int) -> NDArray[Any]:
         terms = threshold, longest, workers.stop
-        tasks = (_Piece(query, local, algebra, (seed, k), *terms) for k in numbers)
+        tasks = (_Piece(query, mode, (seed, k), *terms) for k in numbers)
         found = np.concatenate([np.zeros(0, SPAN), *workers.map(_Piece.hits, tasks)])
         return found[np.argsort(-found["bits"], kind="stable")]
 
@@ -117,7 +126,7 @@ def fit(
     if len(pilot) < 2 * _PILOT:
         raise InputError(f"{query.info.name} cannot be calibrated: it matches too few sequences")
     # Where hits are so long that there are few of them, the tail is their better half.
-    rate = min(_TAIL_RATES[local], len(pilot) / (2 * _PILOT * _PIECE))
+    rate = min(_TAIL_RATES[mode.local], len(pilot) / (2 * _PILOT * _PIECE))
     best = pilot[: round(4 * rate * _PILOT * _PIECE) + 1]
     # The best random hits are far shorter than the longest real ones, and so is their cost.
     longest = min(int(1.1 * np.quantile(best["end"] - best["start"], 0.98)) + 8, query.reach)
@@ -130,19 +139,23 @@ def fit(
 
 
 def calibration(
-    query: Query, workers: Workers, megabases: float | None = None, seed: int = SEED
+    query: Query,
+    workers: Workers,
+    megabases: float | None = None,
+    seed: int = SEED,
+    background: Background | None = None,
 ) -> Iterator[tuple[str, list[float]]]:
-    """Yield the tag and numbers of each of the four ECM lines."""
+    """Yield the tag and numbers of each of the four lines."""
     if megabases is not None and not 0.1 <= megabases <= 160:
         raise InputError("a calibration takes from 0.1 to 160 megabases")
-    for local, algebra in MODES:
-        yield calibration_tag(local, algebra), fit(query, local, algebra, workers, megabases, seed)
+    for mode in (Mode(x, y, background) for y in ("cyk", "inside") for x in (True, False)):
+        yield mode.tag, fit(query, mode, workers, megabases, seed)
 
 
-def default_fit(query: Query, local: bool, algebra: str, workers: Workers) -> list[float]:
+def default_fit(query: Query, mode: Mode, workers: Workers) -> list[float]:
     """Return the line that `calibration` would, from the cache if it has been fitted before."""
-    arguments = local, algebra, workers, None, SEED
-    return remembered("fit", lambda: fit(query, *arguments), query.key, local, algebra, alone=False)
+    arguments = mode, workers, None, SEED
+    return remembered("fit", lambda: fit(query, *arguments), query.key, mode.tag, alone=False)
 
 
 def calibrate_file(
@@ -152,6 +165,7 @@ def calibrate_file(
     megabases: float | None = None,
     seed: int = SEED,
     progress: Callable[[int], object] = int,
+    background: Background | None = None,
 ) -> None:
     """Rewrite a model file with new lines for all its models, or for those that are named."""
     name = source_name(path)
@@ -161,7 +175,9 @@ def calibrate_file(
         raise InputError("the file is read-only").at(name)
     data, lines = read_bytes(path), {}
     for stored in library.choose(library.split_models(data, name), wanted, name):
+        if background and stored.format == "binary":
+            raise InputError("a binary model has no room for a background's calibration").at(name)
         query = Query.of(library.load_stored(data[stored.start : stored.end], stored, name))
-        lines[stored.number] = dict(calibration(query, workers, megabases, seed))
+        lines[stored.number] = dict(calibration(query, workers, megabases, seed, background))
         progress(1)
     write_bytes(path, library.recalibrated(data, name, lines))

@@ -122,7 +122,8 @@ def envelopes(
         passed = starts["bits"] + _offsets(query, strands, windows) >= score
         windows, starts = windows.take(passed), starts[passed]
         first, peak = windows.starts + starts["first"], windows.starts + starts["peak"]
-        ahead = Windows(first, np.minimum(peak + reach, windows.ends))
+        # A long insertion can take a hit beyond its model's reach.
+        ahead = Windows(first, np.minimum(peak + 2 * reach, windows.ends))
         ends = spreads(chains[1], text, ahead, backwards=True, **options)
         last = np.maximum(ahead.ends - ends["peak"], peak + 1)
         # The best end may be that of a later copy, which is as good without the first half.

@@ -1,12 +1,18 @@
 """Cutting sequences into chunks. Where cuts fall depends only on the sequence and the model."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Batch, Bytes, Floats, Integers
 from gramc.compiler.windows import Text, Windows
+
+if TYPE_CHECKING:
+    from gramc.family.background import Background
 
 CORE = 1 << 18
 _LEAST_CONTEXT = 1 << 12
@@ -27,13 +33,13 @@ class Places:
     cores: Integers
 
     @classmethod
-    def of(cls, lengths: Integers, spaces: Floats) -> "Places":
+    def of(cls, lengths: Integers, spaces: Floats) -> Places:
         """Number the sequences from zero. Empty ones have no chunks."""
         numbers = np.repeat(np.arange(len(lengths)), counts := -(-lengths // CORE))
         ranks = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[numbers]
         return cls(numbers, lengths[numbers], spaces[numbers], ranks * CORE)
 
-    def take(self, chosen: Integers | slice) -> "Places":
+    def take(self, chosen: Integers | slice) -> Places:
         return Places(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     @property
@@ -56,7 +62,7 @@ class Chunks:
     origins: Integers  # where each chunk's sequence would start in `codes`
 
     @classmethod
-    def cut(cls, batch: Batch, places: Places, context: int) -> "Chunks":
+    def cut(cls, batch: Batch, places: Places, context: int) -> Chunks:
         seen, origins = places.seen(context), batch.offsets[places.sequences]
         first, end = origins[0] + seen.starts[0], origins[-1] + seen.ends[-1]
         return cls(places, context, batch.codes[first:end], origins - first)
@@ -82,6 +88,14 @@ class Strands:
         # Whether each view holds the 5' end of its strand, and the 3' end.
         self.has_start = np.where(self.minus, last, first)
         self.has_end = np.where(self.minus, first, last)
+        self._background_bits: NDArray[np.float32] | None = None
+
+    def background_bits(self, background: Background | None) -> NDArray[np.float32] | None:
+        """Return each residue's bits under the search's background, which all its models share."""
+        if background and self._background_bits is None:
+            bits = background.residue_bits(self.text.codes, self.views.starts)
+            self._background_bits = bits.astype(np.float32)
+        return self._background_bits
 
     def view_of(self, positions: Integers) -> Integers:
         return np.searchsorted(self.views.ends, positions, "right")

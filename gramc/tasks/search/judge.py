@@ -15,11 +15,11 @@ from gramc.tasks.search.scoring import Scorer
 
 _SURE = 12  # bits by which the profile alone beats the model's threshold
 _QUICK_SLACK = 1.5  # bits that a weak hit may lose in a quick scan, and still be kept
-_QUICK_TAU, _TAU = 1e-2, 1e-7  # what a band may leave out
+_QUICK_TAU, _TAU = 1e-2, 5e-6  # what a band may leave out
 
 # A window's cost with no bands is modes times columns times the square of its length. Above these,
 _QUICK = 1e6  # a doubtful window must pass a quick scan,
-_SURE_BANDS = 4e6  # a sure one is scored within bands,
+_SURE_BANDS = 4e6  # a sure one is scored within bands, as is any of Infernal's grammar,
 _NEARBY = 2e7  # a doubtful hit is scored only in its own surroundings,
 _ANY_BANDS = 3e8  # and any is scored within bands.
 
@@ -27,8 +27,10 @@ _ANY_BANDS = 3e8  # and any is scored within bands.
 class Judge:
     def __init__(self, task: Task) -> None:
         self.task, self.query, options = task, task.query, task.criteria.options
-        text = task.strands.text
-        self.scorer = Scorer(task.query, options.local, options.algebra, options.null3, text)
+        text, background = task.strands.text, task.strands.background_bits(options.background)
+        self.scorer = Scorer(
+            task.query, options.local, options.algebra, options.null3, text, background
+        )
         self.least = float(task.criteria.significance.score(np.array(task.pvalues.model or 1.0)))
 
     def scanned(self, windows: Windows) -> Candidates:
@@ -43,13 +45,15 @@ class Judge:
         """Score windows that hold about one hit each."""
         if not windows.size:
             return Candidates.none()
-        sure = self._is_sure(windows)
-        doubtful = ~sure & (self._costs(windows, kind) > _QUICK)
+        doubtful, sure = self._costs(windows, kind) > _QUICK, np.zeros(windows.size, bool)
+        sure[doubtful] = self._is_sure(windows.take(doubtful))
+        doubtful &= ~sure
         if filtered and self.task.pvalues.model and (own := windows.take(doubtful)).size:
             spans = self.scorer.banded_spans(own, self._quick_thresholds(own), kind, _QUICK_TAU)
             near = self._surroundings(_candidates(spans, own, kind), kind)
             windows = windows.take(~doubtful).beside(near)
             sure = np.append(sure[~doubtful], np.zeros(near.size, bool))
+        sure |= self.query.summary.imported
         banded = self._costs(windows, kind) > np.where(sure, _SURE_BANDS, _ANY_BANDS)
         exact = windows.take(~banded)
         spans = self.scorer.spans(exact, self._thresholds(exact), kind, longest=self.scorer.longest)

@@ -22,6 +22,7 @@ from gramc.tasks.search.rivals import free_parts, winners
 _ENVELOPE_TAIL, _ENVELOPE_MARGIN = 0.1, 4
 _PIECES = 40  # With no envelopes, windows are this many hits long, so that few are scanned twice.
 _RESCANS = 4
+_PART_OF_A_HIT = 8  # bits of the local profile, beyond what as many places give by chance
 _ALIGNMENT_TAU = 5e-6
 _CHEAP_ALIGNMENT = 2e7  # columns times the square of the longest hit
 
@@ -83,10 +84,29 @@ def _truncated(task: Task, judge: Judge, windows: Windows) -> Candidates:
 
 
 def _extensions(task: Task, found: Candidates) -> Windows:
-    """Return wider windows where an envelope may have cut a hit short."""
-    spans, windows, more = found.spans, found.windows, task.query.info.columns // 4 + 16
-    at_start, at_end = spans.starts == windows.starts, spans.ends == windows.ends
-    wider = task.strands.around(windows, at_start * more, at_end * more)
+    """Return wider windows where an envelope may have cut a hit short.
+
+    It may have if the hit reaches its edge, or if the profile matches more beyond a long insertion.
+    """
+    query, strands, spans, windows = task.query, task.strands, found.spans, found.windows
+    more, room = query.info.columns // 4 + 16, (2 * query.reach - spans.lengths).clip(0)
+    near, others = strands.around(spans, room, room), spans.merged()
+
+    def matches(flanks: Windows) -> NDArray[np.bool_]:
+        bits = cascade.forward_bits(query, strands.text, flanks) - np.log2(flanks.lengths + 1)
+        free = others.starts.searchsorted(flanks.ends) == others.ends.searchsorted(
+            flanks.starts, "right"
+        )
+        return np.asarray(free & (bits > _PART_OF_A_HIT))
+
+    before, after = Windows(near.starts, spans.starts), Windows(spans.ends, near.ends)
+    wider = strands.around(
+        windows, (spans.starts == windows.starts) * more, (spans.ends == windows.ends) * more
+    )
+    wider = Windows(
+        np.where(matches(before), np.minimum(near.starts, wider.starts), wider.starts),
+        np.where(matches(after), np.maximum(near.ends, wider.ends), wider.ends),
+    )
     return wider.take(wider.lengths > windows.lengths)
 
 

@@ -1,13 +1,18 @@
 """What a search can be asked, and the filter thresholds that follow from it."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from gramc.alphabet import Floats, Integers
 from gramc.errors import InputError, option
+
+if TYPE_CHECKING:
+    from gramc.family.background import Background
 
 Filters = Literal["default", "rfam", "mid", "nohmm", "max"]
 
@@ -20,7 +25,14 @@ class Thresholds(NamedTuple):
     envelope: float | None
     model: float | None
 
+    def loosened(self) -> Thresholds:
+        """For the models that gramc builds, which are there to find what a profile barely sees."""
+        ungapped = 2 * self.ungapped if self.ungapped and self.ungapped < 0.2 else None
+        forward, envelope = (x and min(_LOOSER * x, _LOOSEST) for x in self[1:3])
+        return Thresholds(ungapped, forward, envelope, self.model)
 
+
+_LOOSER, _LOOSEST = 10, 0.1
 # Infernal's, for search spaces from these many megabases on.
 _SPACES = (2, 20, 200, 2_000, 20_000)
 _BY_SPACE = [
@@ -60,7 +72,8 @@ class SearchOptions:
     strand: Literal["both", "+", "-"] = "both"
     truncated: Literal["ends", "never", "anywhere"] = "ends"
     null3: bool = True
-    profile_only: bool | None = None  # by default, for models with no pairs
+    background: Background | None = None  # takes the place of each model's null model
+    profile_only: bool | None = None  # by default, for models with no pairs and no background
     align_by_cyk: bool = False
     filters: Filters = "default"
     filter_space: float | None = None  # takes the place of `space` in choosing default filters
@@ -87,8 +100,16 @@ class SearchOptions:
         for name in ("score", "include_score"):
             if (value := getattr(self, name)) is not None and not math.isfinite(value):
                 raise InputError(f"{name} must be a number, not {value}")
-        if self.profile_only and not (self.local and self.uses_profile):
-            raise InputError("a search with the profile alone is local, and needs its filters")
+        if self.background is not None and not hasattr(self.background, "residue_bits"):
+            raise InputError("background must be a gramc.Background; Background.load reads a file")
+        if self.profile_only and not self.allows_profile_only:
+            raise InputError(
+                "a search with the profile alone is local, needs its filters, and has no background"
+            )
+
+    @property
+    def allows_profile_only(self) -> bool:
+        return self.local and self.uses_profile and not self.background
 
     @property
     def strands(self) -> int:
@@ -104,8 +125,10 @@ class SearchOptions:
             spaces = np.full(len(spaces), (self.filter_space or 0) * 1e6)
         return np.searchsorted(_SPACES, spaces / 1e6, "right")
 
-    def thresholds(self, tier: int, profile_only: bool) -> Thresholds:
+    def thresholds(self, tier: int, profile_only: bool, own_filter: bool = False) -> Thresholds:
         usual = _PROFILE_ONLY if profile_only else _PRESETS[self.filters] or _BY_SPACE[tier]
+        if own_filter and not profile_only and self.filters != "rfam":
+            usual = usual.loosened()
         given = (getattr(self, name) for name in Thresholds._fields)
         own = [x if y is None else y if y < 1 else None for x, y in zip(usual, given, strict=True)]
         return Thresholds(*own) if self.uses_profile else usual._replace(model=own[-1])

@@ -28,6 +28,7 @@ class Summary(NamedTuple):
     info: ModelInfo
     paired: bool
     imported: bool  # whether it has Infernal's own grammar
+    own_filter: bool  # whether its filter profile comes from its own parameters
     longest: int  # W: the longest hit that is expected
     profile_longest: int
     cutoffs: dict[str, float]

@@ -19,8 +19,8 @@ from gramc.tasks.search.queries import Query
 from gramc.tasks.search.rivals import winners
 from gramc.tasks.search.significance import (
     Criteria,
+    Mode,
     Significance,
-    calibration_tag,
     cutoff_of,
     uses_profile_alone,
 )
@@ -92,14 +92,15 @@ class Run:
         for query, criteria, own, counts in zip(
             self.queries, self.criteria, hits, passed.tolist(), strict=True
         ):
-            own_stages = _stages(counts, options.thresholds(tier, criteria.profile_only))
-            tally = Tally(1, query.info.columns, sequences, residues, *own_stages)
+            pvalues = options.thresholds(tier, criteria.profile_only, query.summary.own_filter)
+            tally = Tally(1, query.info.columns, sequences, residues, *_stages(counts, pvalues))
             yield Result(query.info, _ranked(own), tally)
 
     def scan(self, targets: Targets) -> Iterator[Result]:
         """Yield a result for each sequence. The search space is its own, for all the models."""
         options, models = self.options, len(self.queries)
         alone = all(criteria.profile_only for criteria in self.criteria)
+        built = all(query.summary.own_filter for query in self.queries)
 
         def spaces(lengths: Integers) -> Floats:
             if options.space:
@@ -112,7 +113,7 @@ class Run:
             for hit in self._hits(batch):
                 hits.setdefault(hit.sequence.number, []).append(hit)
             tiers = options.tiers(batch.spaces).tolist()
-            pvalues |= {tier: options.thresholds(tier, alone) for tier in set(tiers)}
+            pvalues |= {tier: options.thresholds(tier, alone, built) for tier in set(tiers)}
             for k, counts in enumerate(batch.passed.tolist()):
                 info = batch.info(k)
                 residues = info.length * options.strands * models
@@ -126,10 +127,11 @@ class Run:
         if uses_profile_alone(query, options):
             significance = Significance(1 / own.profile_longest, *own.statistics["FORWARD"])
             return Criteria(options, True, significance, cutoff)
-        if not (line := own.calibration.get(calibration_tag(options.local, options.algebra))):
+        mode = Mode(options.local, options.algebra, options.background)
+        if not (line := own.calibration.get(mode.tag)):
             from gramc.tasks.search.calibrate import default_fit
 
-            line = default_fit(query, options.local, options.algebra, self.workers)
+            line = default_fit(query, mode, self.workers)
         return Criteria(options, False, Significance.from_line(line), cutoff)
 
     def _batches(

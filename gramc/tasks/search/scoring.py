@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Floats
 from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Task, Worker
-from gramc.compiler.scanner import SPAN, Bias, Scanner
+from gramc.compiler.scanner import SPAN, Bias, Null, Scanner
 from gramc.compiler.semirings import CYK, INSIDE, Semiring
 from gramc.compiler.windows import Text, Windows
 from gramc.family.bands import completed
@@ -38,6 +38,7 @@ class Scorer(NamedTuple):
     algebra: str
     null3: bool
     text: Text
+    background: NDArray[np.float32] | None = None  # its bits beside the text's codes
 
     def _semirings(self, thresholds: Floats, rough: bool) -> tuple[Semiring, ...]:
         # With no local ends to take its place, a part can matter although float32 has lost it.
@@ -58,6 +59,9 @@ class Scorer(NamedTuple):
         own = self.query.summary
         bias = Bias(own.bias_odds, RNA.shares, own.background) if self.null3 else None
         options = {"longest": self.query.reach, "bias": bias, **options}
+        if self.background is not None:
+            replaced = RNA.extend(np.log2(own.background), 1).astype(np.float32)
+            options["null"] = Null(self.background, replaced)
         options |= {"holds": kind.holds, "modes": kind.modes}
         scanner = _scanner(self.query, self.local, kind.truncated, kind.only)
         semirings = self._semirings(thresholds, options.get("limits", "thorough") != "thorough")

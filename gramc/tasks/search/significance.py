@@ -1,7 +1,9 @@
 """From scores to E-values and back, and which hits are reported or included."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,9 @@ from gramc.alphabet import Floats
 from gramc.errors import InputError
 from gramc.tasks.search.options import SearchOptions
 from gramc.tasks.search.queries import Query
+
+if TYPE_CHECKING:
+    from gramc.family.background import Background
 
 _INCLUDED = 0.01
 
@@ -22,7 +27,7 @@ class Significance(NamedTuple):
     slope: float
 
     @classmethod
-    def from_line(cls, line: list[float]) -> "Significance":
+    def from_line(cls, line: list[float]) -> Significance:
         slope, location, _, residues, hits, _ = line
         return cls(hits / residues, location, slope)
 
@@ -34,8 +39,18 @@ class Significance(NamedTuple):
         return np.where(pvalues < 1, bits, -np.inf)
 
 
-def calibration_tag(local: bool, algebra: str) -> str:
-    return f"ECM{'L' if local else 'G'}{algebra[0].upper()}"
+class Mode(NamedTuple):
+    """What the distribution of a model's chance hits depends on."""
+
+    local: bool
+    algebra: str
+    background: Background | None = None
+
+    @property
+    def tag(self) -> str:
+        """Infernal takes every ECM line to be for the model's own null, and skips other lines."""
+        own = f"{'L' if self.local else 'G'}{self.algebra[0].upper()}"
+        return f"BG{own}_{self.background.key}" if self.background else f"ECM{own}"
 
 
 class Criteria(NamedTuple):
@@ -65,7 +80,7 @@ class Criteria(NamedTuple):
 
 def uses_profile_alone(query: Query, options: SearchOptions) -> bool:
     if options.profile_only is None:
-        return not query.summary.paired and options.local and options.uses_profile
+        return not query.summary.paired and options.allows_profile_only
     return options.profile_only
 
 

@@ -11,6 +11,7 @@ from gramc.compiler.windows import Text, Windows
 from gramc.errors import InputError
 from gramc.family import cm2adp, filters
 from gramc.family.consensus import MAX_COLUMNS
+from gramc.family.rules import SETTINGS
 from gramc.formats.family import Family
 from gramc.formats.hits import ModelInfo
 from gramc.formats.hmmer import Profile, Statistic, parse_profile
@@ -21,6 +22,8 @@ from gramc.tasks.search.queries import Summary
 _SAMPLES = 1024
 _TAIL = 0.04  # of the Forward scores, which is where they fall off exponentially
 _MOST_SAMPLED_CELLS = 1e9
+# Infernal's filters also count paths with several hits, which raises random scores by these bits.
+_SEVERAL_HITS = {"MSV": 0.2, "VITERBI": 0.2, "FORWARD": 1.6, "WHOLE": 2.9}
 
 
 def summarise(family: Family) -> Summary:
@@ -37,11 +40,12 @@ def summarise(family: Family) -> Summary:
         ModelInfo(notes.name, notes.accession, notes.description, columns, 0),
         "<" in family.consensus,
         family.prototype == cm2adp.PROTOTYPE,
+        not notes.filter_profile,
         longest_hit(family),
         profile.longest,
         notes.cutoffs,
         notes.calibration,
-        notes.settings.get("N3OMEGA", 2**-16),
+        (SETTINGS | notes.settings)["N3OMEGA"],
         family.background,
         statistics,
         filters.ungapped(profile),
@@ -81,19 +85,24 @@ def filter_statistics(profile: Profile) -> dict[str, Statistic]:
             return np.asarray(chain.spreads(MAX_PLUS, text, windows, tile=length + 1)["bits"])
         return np.asarray(spreads(chain, text, windows)["bits"] + forward_offset(length))
 
-    def exponential(bits: Floats) -> Statistic:
-        return Statistic(float(np.quantile(bits, 1 - _TAIL)) + math.log(_TAIL) / slope, slope)
+    def exponential(bits: Floats) -> float:
+        return float(np.quantile(bits, 1 - _TAIL)) + math.log(_TAIL) / slope
 
-    best = sample(filters.ungapped(profile), 200, best=True) + ungapped_offset(200, columns)
-    return {
-        "MSV": Statistic(-math.log(np.mean(np.exp(-slope * best))) / slope, slope),
-        "FORWARD": exponential(sample(filters.local_paths(profile).chain(), 100)),
+    def gumbel(bits: Floats) -> float:
+        return -math.log(np.mean(np.exp(-slope * bits))) / slope
+
+    local = filters.local_paths(profile).chain()
+    locations = {
+        "MSV": gumbel(sample(filters.ungapped(profile), 200, True) + ungapped_offset(200, columns)),
+        "VITERBI": gumbel(sample(local, 200, True) + forward_offset(200)),
+        "FORWARD": exponential(sample(local, 100)),
         "WHOLE": exponential(sample(filters.whole_paths(profile).chain(), max(100, 2 * columns))),
     }
+    return {stage: Statistic(x + _SEVERAL_HITS[stage], slope) for stage, x in locations.items()}
 
 
 def _check(summary: Summary) -> None:
-    fits = [line for tag, line in summary.calibration.items() if tag.startswith("ECM")]
+    fits = [line for tag, line in summary.calibration.items() if tag != "EFP7GF"]
     faults = {
         "W": not 0 < summary.longest <= 5 * MAX_COLUMNS,
         "MAXL": summary.profile_longest > 10 * MAX_COLUMNS,

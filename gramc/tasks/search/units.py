@@ -47,7 +47,10 @@ class Unit(NamedTuple):
         hits: dict[int, list[Found]] = {}
         tiers = options.tiers(places.spaces)[strands.chunks]
         for tier in distinct(tiers).tolist():
-            pvalues = [options.thresholds(tier, each.profile_only) for _, each in self.queries]
+            pvalues = [
+                options.thresholds(tier, each.profile_only, query.summary.own_filter)
+                for query, each in self.queries
+            ]
             seeded = self._seeded(pvalues, strands, strands.views.take(tiers == tier))
             for number, (query, criteria) in enumerate(self.queries):
                 task = Task(query, criteria, pvalues[number], strands, partial(tell, number))
