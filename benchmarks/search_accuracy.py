@@ -23,6 +23,7 @@ from benchmarks.harness import (
     print_table,
     write_fasta,
 )
+from benchmarks.homology import peer
 from benchmarks.planted import planted
 from gramc.alphabet import RNA
 from gramc.formats.fasta import read_fasta
@@ -73,13 +74,7 @@ def _confirmed(
 
 
 def rmark_searches(rmark: Path, trna: Path, work: Path) -> list[Search]:
-    """cmbuild's models borrow tRNA's calibration, so their scores are real and E-values are not."""
-    lines = "".join(re.findall(r"^ECM.*\n", trna.read_text(), re.M))
-    for seed in rmark.glob("train/*"):
-        if not (model := work / f"{seed.stem}.cm").exists():
-            output("cmbuild", "-F", model, seed)
-            model.write_text(model.read_text().replace("\nCM\n", f"\n{lines}CM\n", 1))
-    return [(work / f"{x.stem}.cm", rmark / "genome.fa") for x in sorted(rmark.glob("train/*"))]
+    return [(peer.built(x, trna, work), rmark / "genome.fa") for x in sorted(rmark.glob("train/*"))]
 
 
 def against_rfam(families: Sequence[Family]) -> Iterator[Row]:
@@ -137,7 +132,7 @@ def main(
             models = [trna, *(family.model for family in families)]
             yield compared(work, "Rfam on E. coli", [(x, genome) for x in models])
         if "rmark" in only:
-            usual = "--noF6", "--nohmmonly", "--notrunc", "-T", "5"
+            usual = "--noF6", *peer.FLAGS
             yield compared(work, "rmark-2", rmark_searches(rmark, trna, work), *usual)
 
     if {"planted", "genomes", "rmark"}.intersection(only):
