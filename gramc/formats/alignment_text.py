@@ -1,5 +1,6 @@
 """Writing a multiple alignment: Stockholm as cmalign lays it out, and the FASTA kinds."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -43,10 +44,15 @@ def _fasta(alignment: Printable, kind: str) -> Iterator[str]:
 
 
 def stockholm_names(names: list[str]) -> list[str]:
-    """Number all the names if any would be joined with another, or be taken for a mark."""
-    if len(set(names)) == len(names) and not any(x.startswith(("#", "//")) for x in names):
-        return names
-    return [f"{k:0{len(str(len(names)))}}|{name}" for k, name in enumerate(names, start=1)]
+    """Number the rows that would be joined with another, or be taken for a mark."""
+    uses, digits, distinct = Counter(names), len(str(len(names))), list(names)
+    for row, name in enumerate(names):
+        if uses[name] > 1 or name.startswith(("#", "//")):
+            number = f"{row + 1:0{digits}}|"
+            while (name := number + name) in uses:
+                pass
+            distinct[row] = name
+    return distinct
 
 
 def _stockholm(alignment: Printable, block: int | None) -> Iterator[str]:
