@@ -25,6 +25,7 @@ background_option = click.option(
 )
 svg_option = click.option("--svg", metavar="FILE", help="Also draw each sequence, in this picture.")
 MEANINGS = click.Choice(["structure", "trace", "alignment"])
+_PATHS = ("FILE", "DIR", "SEED.sto")  # the metavars of options that name one
 
 
 def refuse_options(program: str, names: str) -> Callable[[Command], Command]:
@@ -57,6 +58,13 @@ def check_picture(svg: str | None, output: str | None) -> None:
 def check_paths(outputs: str | list[str | None] | None, *inputs: str | None) -> None:
     from gramc.formats.files import refuse_overwriting
 
+    context = click.get_current_context()
+    for each in context.command.params:
+        given = context.params.get(each.name or "")
+        is_path = isinstance(each, click.Argument) or each.metavar in _PATHS
+        if is_path and "" in (given if isinstance(given, tuple) else [given]):
+            hint = each.get_error_hint(context)
+            raise InputError(f"the name given for {hint} is empty; is a shell variable unset?")
     if inputs.count("-") > 1:
         raise InputError("only one input can be standard input")
     named = list(filter(None, outputs if isinstance(outputs, list) else [outputs]))
