@@ -376,3 +376,14 @@ def load_all(source: Source, *, model: str | None = None) -> Iterator[Model]:
         Model(entry.make())
         for entry in library.choose(library.model_entries(read_bytes(source), name), model, name)
     )
+
+
+def draw_all(source: Source, *, model: str | None = None) -> Picture:
+    """Draw a file's models. Too many are refused before any is parsed."""
+    from gramc.formats.model_size import stated_columns
+    from gramc.tasks.draw import check_size, draw_models, size
+
+    data, name = read_bytes(source), source_name(source)
+    chosen = library.choose(library.split_models(data, name), model, name)
+    check_size(size([stated_columns(data[x.start : x.end], x.format) for x in chosen], 0))
+    return draw_models(library.load_stored(data[x.start : x.end], x, name) for x in chosen)

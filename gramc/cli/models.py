@@ -46,14 +46,13 @@ def show(
     if cfg + tree + svg + as_json > 1:
         raise click.UsageError("choose one of --cfg, --tree, --svg and --json")
     check_paths(output, model_file)
-    models = gramc.load_all(model_file, model=name)
     with writing(output) as file:
         if svg:
-            from gramc.tasks.draw import draw_models
+            from gramc.model import draw_all
 
-            file.write(draw_models(model.family for model in models).svg)
+            file.write(draw_all(model_file, model=name).svg)
             return
-        for number, model in enumerate(models):
+        for number, model in enumerate(gramc.load_all(model_file, model=name)):
             if as_json:
                 print(json.dumps(model.summary()), file=file)
             else:
