@@ -71,10 +71,11 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
 
     With -o, the table of scores goes to standard output.
     """
-    from gramc.formats.fasta import Records, read_fasta
+    from gramc.formats.fasta import Records
     from gramc.formats.files import writing
     from gramc.tasks import align_records as task
     from gramc.tasks.alignment import Alignment
+    from gramc.tasks.reading import read_whole_sequences
 
     options = _options(given)
     outputs = {key: given[key] for key in ("sfile", "ifile", "svg") if given[key]} | {
@@ -86,7 +87,7 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
     alignment = Alignment(model.family)
     if given["mapali"]:
         task.add_seed(alignment, given["mapali"], given["mapstr"])
-    blocks: Iterable[Records] = read_fasta(sequence_file)
+    blocks: Iterable[Records] = read_whole_sequences(sequence_file)
     if given["svg"]:
         from gramc.tasks.draw import within_limit
 

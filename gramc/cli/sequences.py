@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -23,6 +24,7 @@ from gramc.cli.options import (
 
 if TYPE_CHECKING:
     from gramc.family.canonical import Meaning
+    from gramc.formats.fasta import Records
     from gramc.model import ScoreAlgebra
 
 
@@ -102,16 +104,18 @@ def fold(
     check_picture(svg, output)
     model = None if grammar else gramc.load(files[0], model=name)
     folder = model.folder(semantics) if model else grammar_folder(grammar)
-    blocks = folder.read(files[-1])
+    blocks: Iterable[Records] = folder.read(files[-1])
+    if svg:
+        from gramc.tasks.draw import within_limit
+
+        blocks = within_limit(blocks, len(model.consensus) if model else 0)
     with writing(output) as file:
         folds = folder.writing(blocks, budget, cpu, file)
         if not svg:
             deque(folds, maxlen=0)
             return
-        from gramc.tasks.draw import within_limit
         from gramc.tasks.draw_folds import draw_on_consensus, draw_plain
 
-        within_limit(blocks, len(model.consensus) if model else 0)
         with writing(svg) as picture:
             named = list(folds)
             drawn = (

@@ -1,17 +1,21 @@
 """FASTA, read a block of records at a time: a short sequence is scored in under a microsecond."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gramc.alphabet import RNA, Alphabet, Batch, Integers
-from gramc.errors import InputError
+from gramc.errors import InputError, LimitError
 from gramc.formats.files import Source, excerpt, read_blocks, source_name
 
-_HEADER = re.compile(r"\n[ \t]*>[ \t]*(\S*)([^\n]*)")
-_MAY_BE_HEADER = re.compile(r"\n[ \t]*(>|\Z)")
+MAX_HEADER = 10_000_000  # characters
+
+# Files that were joined may each have a byte-order mark.
+_HEADER = re.compile(r"\n[ \t\ufeff]*>[ \t]*(\S*)([^\n]*)")
+_MAY_BE_HEADER = re.compile(r"\n[ \t\ufeff]*(>|\Z)")
+_OTHER_FORMATS = {"LOCUS ": "GenBank", "ID   ": "EMBL", "@": "FASTQ", "# STOCKHOLM": "Stockholm"}
 _BLOCK = 1 << 22  # Records are handed on once they have taken this many characters.
 _CHUNK = 1 << 16  # Text is read in pieces whose copies stay in the processor's cache.
 _QUOTED = 100  # Enough text for `excerpt`.
@@ -47,11 +51,21 @@ class _Growing:
         return Records(self.names, self.descriptions, Batch(codes, offsets))
 
 
-def read_fasta(source: Source, alphabet: Alphabet = RNA) -> Iterator[Records]:
-    """Yield a file's records in blocks. Gaps are dropped, and names need not be unique."""
+def read_fasta(
+    source: Source, alphabet: Alphabet = RNA, check: Callable[[int], object] = int
+) -> Iterator[Records]:
+    """Yield a file's records in blocks. Gaps are dropped, and names need not be unique.
+
+    `check` hears a long record's length as it grows, and may end the reading with a LimitError.
+    """
     block = _Growing()
     for parts, sequences, characters in _pieces(source, alphabet):
         block.codes += sequences[0].data
+        if block.names:
+            try:
+                check(len(block.codes) - int(block.starts[-1][-1]))
+            except LimitError as error:
+                raise LimitError(f"{source_name(source)}, {block.names[-1]}: {error}") from None
         if len(parts) > 1:
             if block.names and block.characters >= _BLOCK:
                 yield block.finish()
@@ -74,6 +88,11 @@ def _pieces(source: Source, alphabet: Alphabet) -> Iterator[tuple[list[str], Bat
     name, line, begun = source_name(source), 0, False
     pieces = _whole_headers(read_blocks(source, _CHUNK))
     for text in pieces:
+        if len(text) > MAX_HEADER + 1 and "\n" not in text[1 : MAX_HEADER + 2]:
+            raise LimitError(
+                f"{name}, line {line + 1}: the header is too long; "
+                f"the limit is {MAX_HEADER:,} characters"
+            )
         parts = _HEADER.split(text) if ">" in text else [text]
         if not begun:
             parts[0], begun = _blank_lines(text, pieces, name, line), len(parts) > 1
@@ -87,6 +106,8 @@ def _whole_headers(chunks: Iterable[str]) -> Iterator[str]:
     for chunk in chunks:
         if held and held[0] != "\n" and "\n" not in chunk:
             held.append(chunk)
+            if (len(held) - 2) * _CHUNK > MAX_HEADER:
+                break  # It may never end, and what there is will be refused.
             continue
         text, held = "".join([*held, chunk]), []
         if last := _MAY_BE_HEADER.match(text, max(text.rfind("\n"), 0)):
@@ -105,6 +126,8 @@ def _blank_lines(text: str, following: Iterator[str], source: str, line: int) ->
     while len(text) < _QUOTED and (more := next(following, None)) is not None:
         text += more
     found = excerpt(_HEADER.split(text, maxsplit=1)[0])
+    for start, kind in _OTHER_FORMATS.items():
+        found += f"; convert {kind} to FASTA first" * text.startswith(start)
     raise InputError(f"expected a FASTA header starting with '>', found {found}").at(source, line)
 
 

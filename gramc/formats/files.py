@@ -13,7 +13,8 @@ from typing import Any, BinaryIO, Literal, TextIO
 
 from xopen import xopen
 
-from gramc.errors import InputError
+from gramc.errors import GramcError, InputError, LimitError
+from gramc.formats.compressed import decompressed
 
 Path = str | os.PathLike[str]
 Source = Path | BinaryIO | TextIO
@@ -24,11 +25,21 @@ Located = tuple[str, str, int, int, int]
 # Bytes that are not UTF-8 pass through names and descriptions unchanged.
 TEXT_ERRORS = "surrogateescape"
 
+MAX_FILE_BYTES = 2_000_000_000  # of a file that is read whole, once decompressed
+_PIECE_BYTES = 1 << 22
+
 
 def source_name(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
         return "standard input" if source == "-" else os.fspath(source)
     return str(getattr(source, "name", "input"))
+
+
+def is_regular(source: Source) -> bool:
+    """Tell whether a source is a file that can be read twice."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
+        return False
+    return os.path.isfile(source) and not _is_stream(source)
 
 
 def model_place(source: str, number: int) -> str:
@@ -46,10 +57,12 @@ def _reading(source: Source) -> Iterator[BinaryIO]:
                 raw = stack.enter_context(open(raw, "rb"))
             elif isinstance(raw, io.TextIOBase):
                 raw = io.BytesIO(raw.read().encode(errors=TEXT_ERRORS))
-            yield stack.enter_context(xopen(raw, "rb", threads=0))
+            yield stack.enter_context(decompressed(raw, source_name(source)))
     except EOFError:
         raise InputError("the compressed data is cut short").at(source_name(source)) from None
     except MemoryError:
+        raise LimitError(f"{source_name(source)}: the file does not fit in memory") from None
+    except GramcError:
         raise
     except Exception as error:  # Each decompressor has error classes of its own.
         cause = getattr(error, "strerror", None) or f"the compressed data is damaged ({error})"
@@ -62,8 +75,19 @@ def _decoding(stream: BinaryIO) -> TextIO:
 
 def read_bytes(source: Source) -> bytes:
     """Return the content of a plain or compressed file, or of ``-``."""
+    name, content = source_name(source), io.BytesIO()
     with _reading(source) as stream:
-        return stream.read()
+        while piece := stream.read(_PIECE_BYTES):
+            if content.tell() == _PIECE_BYTES and as_text(content.getvalue()[:9]).startswith(">"):
+                cause = "this is a large FASTA file; are the arguments in the wrong order?"
+                raise InputError(cause).at(name)
+            if content.tell() + len(piece) > MAX_FILE_BYTES:
+                raise LimitError(
+                    f"{name}: the file is too large; the limit for any but FASTA is "
+                    f"{MAX_FILE_BYTES / 1e9:g} GB, once decompressed"
+                )
+            content.write(piece)
+    return content.getvalue()
 
 
 def read_blocks(source: Source, size: int) -> Iterator[str]:
@@ -141,6 +165,8 @@ def _output(path: Path, keep_compression: bool = False) -> Iterator[BinaryIO]:
     if _is_stream(path):
         with open(path, "ab") as stream:
             yield stream
+    elif not os.path.basename(path):
+        raise InputError(f"cannot write to {os.fspath(path)!r}, which is not a file's name")
     else:
         target = os.path.realpath(path)
         compression = _compression(target) if keep_compression else None
@@ -176,6 +202,17 @@ def _blaming(path: Path | None) -> Iterator[None]:
         ) from None
 
 
+@contextmanager
+def using_temporary_file() -> Iterator[None]:
+    """Blame a failure in the block on the temporary folder, and not on some output."""
+    try:
+        yield
+    except OSError as error:
+        raise LimitError(
+            f"cannot write a temporary file: {error.strerror}; set $TMPDIR to a folder with room"
+        ) from None
+
+
 def write_folder(folder: Path, texts: Mapping[str, str]) -> None:
     """Write files into a folder, which is made if need be. Other files in it stay."""
     try:
@@ -192,7 +229,9 @@ def write_folder(folder: Path, texts: Mapping[str, str]) -> None:
 def _is_stream(path: Path) -> bool:
     # /dev/stdout looks like a regular file when the shell has redirected it to one.
     name = os.path.abspath(path)
-    if name in ("/dev/stdout", "/dev/stderr") or name.startswith(("/dev/fd/", "/proc/")):
+    if name in ("/dev/stdin", "/dev/stdout", "/dev/stderr") or name.startswith(
+        ("/dev/fd/", "/proc/")
+    ):
         return True
     return os.path.exists(path) and not os.path.isfile(path)
 

@@ -73,6 +73,9 @@ def _alignment(lines: Iterator[tuple[int, str]], source: str, first_line: int) -
                 raise InputError("a new alignment starts before '//' ends the last").at(
                     source, number
                 )
+            case [mark, "STOCKHOLM", *_] if mark.startswith("//"):
+                cause = "'//' needs a line to itself; were files joined without a final newline?"
+                raise InputError(cause).at(source, number)
             case [name, *value] if not name.startswith("#"):
                 in_block[name] += 1
                 track, piece = rows.setdefault((name, in_block[name]), _Track()), "".join(value)

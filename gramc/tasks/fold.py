@@ -82,7 +82,7 @@ class Folder:
                 folds.append(Fold(text, structure, *each[1:], columns))
         return folds
 
-    def read(self, source: Source) -> list[Records]:
+    def read(self, source: Source) -> Iterator[Records]:
         return read_checked(self.deriver.program, source, INSIDE)
 
     def writing(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from gramc.alphabet import Batch, Floats
@@ -10,28 +10,33 @@ from gramc.compiler.program import Program
 from gramc.compiler.semirings import CYK, INSIDE, Semiring
 from gramc.errors import LimitError, option
 from gramc.formats.family import Family
-from gramc.formats.fasta import Records, read_fasta
+from gramc.formats.fasta import Records
 from gramc.formats.files import Source, source_name
+from gramc.tasks.reading import read_whole_sequences
 
 if TYPE_CHECKING:
     from gramc.family.background import Background
+
+_HELD = 1 << 28  # bytes. Reading a file twice can cost as much as scoring it.
 
 
 def semirings(algebra: str) -> Sequence[Semiring]:
     return option("algebra", algebra, {"cyk": CYK, "inside": INSIDE})
 
 
-def read_checked(program: Program, source: Source, ladder: Sequence[Semiring]) -> list[Records]:
+def read_checked(program: Program, source: Source, ladder: Sequence[Semiring]) -> Iterator[Records]:
     """Read a whole file, so that a mistake in it, or a sequence too long, stops the job at once."""
-    blocks = [block for block in read_fasta(source) if block.names]
-    for block in blocks:
+
+    def checked(block: Records) -> Records:
         lengths = block.sequences.lengths
         try:
             program.check_size(int(lengths.max()), ladder)
         except LimitError as error:
             name = block.names[lengths.argmax()]
             raise LimitError(f"{source_name(source)}, {name}: {error}") from None
-    return blocks
+        return block
+
+    return read_whole_sequences(source, checked, _HELD)
 
 
 class Scoring:

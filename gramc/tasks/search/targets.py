@@ -1,63 +1,55 @@
 """The sequences of a search, in batches, and how many residues they have in all."""
 
-import os
-import pickle
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
+from gramc.compiler.threads import available_memory, size_text
+from gramc.errors import LimitError
 from gramc.formats.fasta import Records, read_fasta
-from gramc.formats.files import Source
+from gramc.formats.files import Source, is_regular
+from gramc.tasks.reading import Reader, read_ahead
 
-_HELD = 1 << 25  # residues that wait in memory while the rest are counted
+_LOOK_EVERY = 1 << 26  # residues of one record
+_KEPT_FREE = 1 << 27  # bytes, besides what the record needs to grow
 
 
 class Targets:
     """`again` reads the sequences anew, if they can be read twice."""
 
-    def __init__(
-        self, blocks: Iterable[Records], again: Callable[[], Iterable[Records]] | None = None
-    ) -> None:
+    def __init__(self, blocks: Iterable[Records], again: Reader | None = None) -> None:
         self._blocks, self._again = iter(blocks), again
 
     @classmethod
     def read(cls, source: Source) -> "Targets":
-        regular = isinstance(source, str | os.PathLike) and source != "-" and os.path.isfile(source)
-        regular = regular and not os.path.abspath(str(source)).startswith(("/dev/", "/proc/"))
-        return cls(read_fasta(source), (lambda: read_fasta(source)) if regular else None)
+        def read() -> Iterator[Records]:
+            return read_fasta(source, check=_MemoryWatch())
+
+        return cls(read(), read if is_regular(source) else None)
 
     def count(self) -> int:
         """Return the number of residues. A long stream waits in a temporary file meanwhile."""
-        held, total = [], 0
-        for block in self._blocks:
-            held.append(block)
-            if (total := total + len(block.sequences.codes)) > _HELD:
-                break
-        else:
-            self._blocks = iter(held)
-            return total
-        del block
-        if self._again:
-            held.clear()
-            total += sum(map(_size, self._blocks))
-            self._blocks = iter(self._again())
-            return total
-        spool, total, count = tempfile.TemporaryFile(), 0, 0  # noqa: SIM115
-        for block in chain((held.pop(0) for _ in range(len(held))), self._blocks):
-            pickle.dump(block, spool, pickle.HIGHEST_PROTOCOL)
-            total, count = total + _size(block), count + 1
+        sizes = []
 
-        def unspooled() -> Iterator[Records]:
-            with spool:
-                spool.seek(0)
-                yield from (pickle.load(spool) for _ in range(count))
+        def measured(block: Records) -> Records:
+            sizes.append(len(block.sequences.codes))
+            return block
 
-        self._blocks = unspooled()
-        return total
+        self._blocks = read_ahead(map(measured, self._blocks), self._again)
+        return sum(sizes)
 
     def batches(self) -> Iterator[Records]:
         return self._blocks
 
 
-def _size(block: Records) -> int:
-    return len(block.sequences.codes)
+class _MemoryWatch:
+    """Refuses a growing record before it takes the last of the memory, and the kernel kills us."""
+
+    def __init__(self) -> None:
+        self.step = 0
+
+    def __call__(self, residues: int) -> None:
+        before, self.step = self.step, residues // _LOOK_EVERY
+        if self.step > before and (free := available_memory()) < _KEPT_FREE + residues // 8:
+            raise LimitError(
+                f"the sequence does not fit in memory: its first {residues:,} residues "
+                f"take a byte each, and leave {size_text(free)} free"
+            )
