@@ -25,13 +25,14 @@ from gramc.family import consensus
 from gramc.family.labels import label
 from gramc.formats.alignment_text import FORMATS, Printable, Row, alignment_text
 from gramc.formats.family import Family
-from gramc.formats.files import Path, writing
+from gramc.formats.files import Path, using_temporary_file, writing
 from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED
 
 if TYPE_CHECKING:
     from gramc.formats.pictures.svg import Picture
 
 _IN_MEMORY = 1 << 25
+_CELLS_AT_ONCE = 1 << 20  # of rows that are laid out together
 # Each block of interleaved Stockholm is another pass over the residues.
 _MOST_INTERLEAVED_SEQUENCES, _MOST_INTERLEAVED_RESIDUES = 100_000, 10_000_000
 
@@ -61,6 +62,20 @@ class Part:
     labels: NDArray[np.uint16]
     digits: Bytes | None = None
     results: list[tuple[object, ...]] | None = None  # none for rows that were aligned before
+
+    def slices(self, size: int) -> Iterator[Part]:
+        """Yield `size` sequences at a time."""
+        for first in range(0, len(self.names), size):
+            own = slice(first, end := min(first + size, len(self.names)))
+            residues = slice(self.batch.offsets[first], self.batch.offsets[end])
+            yield Part(
+                self.names[own],
+                self.descriptions[own],
+                self.batch.slice(first, end),
+                self.labels[residues],
+                None if self.digits is None else self.digits[residues],
+                self.results and self.results[own],
+            )
 
     def runs(self) -> tuple[Integers, Integers]:
         """Return where each stretch of one label starts, and how long it is."""
@@ -97,8 +112,10 @@ class Alignment:
     def add(self, part: Part) -> None:
         starts, lengths = part.runs()
         np.maximum.at(self._widths, part.labels[starts], lengths)
-        self._places.append(self._spool.seek(0, io.SEEK_END))
-        pickle.dump(part, self._spool)
+        with using_temporary_file():
+            self._places.append(self._spool.seek(0, io.SEEK_END))
+            pickle.dump(part, self._spool)
+            self._spool.flush()
         self._sequences += len(part.names)
         self._residues += len(part.labels)
 
@@ -226,11 +243,15 @@ class Alignment:
             y if x in RNA.gaps else x
             for x, y in zip(notes.reference or letters, letters, strict=True)
         )
+        # One long insertion widens every row, however short the sequences are.
+        size = _CELLS_AT_ONCE // (int(self._widths.sum()) + 1) + 1
         return Printable(
             lambda: (
                 x for part in self._parts() for x in zip(part.names, part.descriptions, strict=True)
             ),
-            lambda first, end: (layout.rows(part, first, end) for part in self._parts()),
+            lambda first, end: (
+                layout.rows(x, first, end) for part in self._parts() for x in part.slices(size)
+            ),
             layout.line(self.consensus_structure),
             layout.line(reference),
             f"gramc {gramc.__version__}",

@@ -10,7 +10,7 @@ from gramc.alphabet import Floats, Integers
 from gramc.errors import InputError, LimitError
 from gramc.formats.family import Family
 
-_AT_ONCE = 8192
+_AT_ONCE, _COLUMNS_AT_ONCE = 8192, 1 << 24  # Each sequence has a stack as deep as its model.
 _MAX_STEPS = 1_000_000
 
 
@@ -18,8 +18,9 @@ def emit(family: Family, count: int, seed: int | None) -> Iterator[str]:
     if count < 0 or (seed or 0) < 0:
         raise InputError("the number of sequences and the seed cannot be negative")
     sampler, random = _Sampler(family), np.random.default_rng(seed)
-    for done in range(0, count, _AT_ONCE):
-        yield from sampler.draw(min(_AT_ONCE, count - done), random)
+    size = min(_AT_ONCE, _COLUMNS_AT_ONCE // (len(family.consensus) + 1))
+    for done in range(0, count, size):
+        yield from sampler.draw(min(size, count - done), random)
 
 
 class _Sampler:
