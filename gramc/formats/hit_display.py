@@ -44,7 +44,7 @@ class Display:
         self.legend, self.local, self.width = legend, local, width
         self.profile = kind == "hmm"
         track = legend.profile if self.profile else legend.model
-        self.partners = np.append(0, legend.partners * (not self.profile))
+        self.partners = np.append(0, legend.partners.astype(np.int64) * (not self.profile))
         self.blank = np.full((len(self.partners), _LINES), ord("."), np.uint8)
         texts = {_CS: legend.structure, _MODEL: track.letters, _RF: legend.reference}
         for line, text in texts.items():

@@ -88,7 +88,7 @@ class Part:
     def span(self) -> tuple[Integers, Integers]:
         """Return each sequence's first and last matched column, or -1."""
         matched = np.flatnonzero(self.labels % KINDS == MATCHED)
-        columns = np.append(self.labels[matched] // KINDS, 0).astype(np.int64)
+        columns = np.append(self.labels[matched] // KINDS, np.int64(0))
         bounds = np.searchsorted(matched, self.batch.offsets)
         first, last = bounds[:-1], bounds[1:] - 1
         return np.where(first <= last, columns[first], -1), np.where(
