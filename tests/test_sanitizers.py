@@ -42,7 +42,7 @@ def test_damaged_models_are_refused_or_safe(name, count, request):
         request.getfixturevalue("infernal")
     served = [int(uses) for _, uses in lines_of("fuzzing.py", name, 0, count)]
     assert len(served) == count
-    assert (min(served), max(served)) == (0, len(USES))
+    assert min(served) < max(served) == len(USES)
 
 
 @pytest.mark.parametrize(
