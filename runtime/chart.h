@@ -220,7 +220,7 @@ static void trace(parser *q, int draw, int32_t *labels)
         const goal g = goals.items[--goals.size];
         const gramc_edge edge = plan->edges[g.edge];
         for (int k = g.d < 0 ? edge.after : edge.before; k < (g.d < 0 ? edge.end : edge.after); k++)
-            PUSH(q, q->rules, plan->marks[k]);
+            append(&q->rules, plan->marks[k]);
         if (g.d < 0)
             continue;
         if (edge.after < edge.end)

@@ -12,6 +12,12 @@
 #define NONE LANE(ZERO, 0)
 #define UNIT LANE(ONE, 0)
 
+// Its size goes on growing when it is full.
+typedef struct {
+    int32_t *items;
+    int64_t size, capacity;
+} rule_list;
+
 typedef struct {
     const void *plan;
     gramc_parser_job *job;
@@ -20,8 +26,15 @@ typedef struct {
     double weight; // Of the sequence. With odds, it is a factor of every outside value.
     uint64_t random;
     int failed;
-    LIST(int32_t) rules;
+    rule_list rules;
 } parser;
+
+INLINE void append(rule_list *list, int32_t rule)
+{
+    if (list->size < list->capacity)
+        list->items[list->size] = rule;
+    list->size++;
+}
 
 INLINE real product(real a, real b) { return SCALED ? a * b : a + b; }
 
@@ -110,6 +123,7 @@ static int parse(const void *plan, void *any_job, void *workspace)
     const uint64_t mode = flush_denormals();
     gramc_parser_job *job = any_job;
     parser q = {.plan = plan, .job = job, .workspace = workspace};
+    q.rules = (rule_list){job->rules, 0, job->rule_count};
     for (int64_t item = 0; item < job->count && !halted(&q); item++) {
         q.number = job->order[item], q.start = job->offsets[q.number];
         q.length = job->offsets[q.number + 1] - q.start;
@@ -131,9 +145,7 @@ static int parse(const void *plan, void *any_job, void *workspace)
         }
         job->bits[q.number] = bits;
     }
-    job->rules = q.rules.items, job->rule_count = q.rules.size;
-    if (q.failed)
-        free(job->rules);
+    job->rule_count = q.rules.size;
     restore_float_mode(mode);
     return !q.failed;
 }

@@ -33,9 +33,9 @@ typedef struct {
     uint64_t seed;
     int64_t first_number; // Of the first sequence among all, for its random numbers.
     int32_t *labels;      // By draw and position.
-    int32_t *rules;       // All derivations, each in leftmost order. The caller releases them.
-    int64_t rule_count;
-    int64_t *spans; // By sequence and draw, where its rules start and end.
+    int32_t *rules;       // All derivations, each in leftmost order.
+    int64_t rule_count;   // The room there, which is replaced by the room that they need.
+    int64_t *spans;       // By sequence and draw, where its rules start and end.
 } gramc_parser_job;
 
 // A right-linear grammar, for finding derivations. The rest of it is compiled in.

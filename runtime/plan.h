@@ -88,5 +88,5 @@ typedef struct {
     // gramc_parser_job, which returns 0 if memory ran out.
     int64_t (*room)(const void *plan, int task, int64_t length);
     int (*parse)(const void *plan, void *job, void *workspace);
-    void (*release)(void *); // Frees the lists that the others return, or all that a pool holds.
+    void (*release)(void *); // Frees what `trace` or `search` returned, or all that a pool holds.
 } gramc_driver;

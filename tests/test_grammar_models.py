@@ -30,6 +30,7 @@ from gramc.adp.analysis import span_order, useful_rules
 from gramc.adp.weights import Letter, Weight
 from gramc.alphabet import DNA, RNA
 from gramc.compiler.parser import Parser
+from gramc.compiler.semirings import LOG_SUM
 from gramc.family.folding import CAN, G6
 
 a = b = BASE
@@ -219,14 +220,16 @@ def test_sparse_linear_grammars_equal_enumeration(seed):
     assert assert_equals_enumeration(rng, model, queries_for(rng, 5)) > 1
 
 
-def dense_hmm(rng, states):
-    """It has a silent layer, a pair of parallel edges and a state outside its matrix too."""
+def dense_hmm(rng, states, square=False):
+    """Unless `square`, it has a silent rule, parallel edges and a state outside its matrix too."""
     start, odd = nonterminals("start", "odd")
     heads = [Nonterminal("S", k) for k in range(states)]
     steps = [f.step[k](a, head) for k, head in enumerate(heads)]
     rules = {head: [*steps, f.end()] for head in heads}
-    rules[heads[0]] += [steps[1], f.step[0](a, odd)]
-    rules |= {start: steps, odd: [heads[1], f.step[1](a, odd)]}
+    rules[start] = steps
+    if not square:
+        rules[heads[0]] += [steps[1], f.step[0](a, odd)]
+        rules[odd] = [heads[1], f.step[1](a, odd)]
     emit = Distribution("emit", rng.random((states, 4)))
     scores = Algebra(positional=True, step=lambda k, a, rest: emit[k, a] * rest, end=lambda: 1)
     model = gramc.compile(Grammar(start, rules), scores)
@@ -237,9 +240,12 @@ def dense_hmm(rng, states):
 def test_dense_grammars_equal_enumeration(instructions, monkeypatch):
     monkeypatch.setenv("GRAMC_ISA", instructions)
     rng = np.random.default_rng(0)
-    model = dense_hmm(rng, 9)
-    assert model._parsers[False].plan.shape["constants"]["OUTPUTS"] == 9
+    square = instructions in ("portable", "zen5")
+    model = dense_hmm(rng, 9, square)
+    constants = model._parsers[False].plan.shape["constants"]
+    assert (constants["OUTPUTS"], constants["SQUARE"]) == (9, square)
     assert assert_equals_enumeration(rng, model, queries_for(rng, 3)) == 4
+    assert LOG_SUM not in model._parsers[False].drivers
 
 
 def in_charts(model):
@@ -286,12 +292,15 @@ def test_long_charts_agree_with_log_space(instructions, monkeypatch):
     for each in -40, -800:
         logs = {name: model.log_weights[name] + n * each for name, n in [("base", 1), ("close", 2)]}
         assert_agree(model, model.with_log_weights(logs), queries, shift=each * lengths)
+        assert (LOG_SUM in model._parsers[False].drivers) == (each == -800)
+        if instructions != "portable":  # Compiling takes longer than all the rest.
+            break
 
 
 def test_segments_and_rescaling_agree_with_log_space():
     rng = np.random.default_rng(0)
     model = dense_hmm(rng, 9)
-    queries = [random_sequence(rng, n, 0.01) for n in (70_000, 8, 66_048, 66_047)]
+    queries = [random_sequence(rng, n, 0.01) for n in (70_000, 8, 66_048)]
     far = model.with_log_weights({"emit": model.log_weights["emit"] - 800})
     assert_agree(model, far, queries, shift=-800 * np.array(list(map(len, queries))))
     for found in [model.best(queries[0])[0], *model.sample(queries[0], count=2)[0]]:

@@ -14,7 +14,8 @@ from gramc.errors import LimitError
 
 _PADDING = 8  # the most lanes that a vector of doubles has
 _END = 0  # the node that is one at the end of the query
-_DENSE_SIDE = 6  # Fewer states are as quick in scalar registers.
+_DENSE_SIDE = 4  # Fewer states are as quick in scalar registers.
+_MIXED_SIDE = 7  # The same, if the rest of a row is scalar.
 _UNROLLED = 500  # More operations take the C compiler too long.
 _MOST_NODES = 100_000  # A row is on the stack.
 
@@ -79,6 +80,11 @@ def linear_plan(lookups: Lookups) -> ParserPlan:
 
     outputs = list(dict.fromkeys(x.head for x in block))
     inputs = sorted({x.child for x in block}, key=lambda node: (node in emitters, node))
+    square = not (lower or upper) and _lines_up(inputs, outputs, emitters)
+    if square:
+        outputs = [emitters[node].child for node in inputs]
+    elif min(len(inputs), len(outputs)) < _MIXED_SIDE:
+        block, lower, upper, inputs, outputs = [], [], inner, [], []
     others = sorted(set(range(len(numbers))) - {*outputs, *inputs})
     sums = outputs + [node for node in others if node not in emitters]
     first_input = _padded(len(sums)) if block else len(sums)
@@ -121,6 +127,7 @@ def linear_plan(lookups: Lookups) -> ParserPlan:
         "TRACKS": len(lookups.tracks),
         "LABELS": labels,
         **dict(zip(("LOWER", "UPPER", "OPENING", "EDGES"), cuts, strict=True)),
+        "SQUARE": int(square),
         "OUTPUTS": len(outputs),
         "INPUTS": len(inputs),
         "FIRST_INPUT": first_input,
@@ -146,6 +153,17 @@ def linear_plan(lookups: Lookups) -> ParserPlan:
 
 def _padded(count: int) -> int:
     return -(-count // _PADDING) * _PADDING
+
+
+def _lines_up(inputs: list[int], outputs: list[int], emitters: dict[int, _Emitter]) -> bool:
+    """Tell whether the inputs are the emitters, one for each output, with consecutive columns."""
+    if not inputs or inputs != sorted(emitters):
+        return False
+    first = emitters[inputs[0]].site.own
+    return sorted(x.child for x in emitters.values()) == sorted(outputs) and all(
+        emitters[node].site.own == tuple([(track, column + k) for track, column in first])
+        for k, node in enumerate(inputs)
+    )
 
 
 def _dense_block(edges: list[_Edge], level: list[int]) -> list[_Edge]:

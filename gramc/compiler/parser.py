@@ -1,6 +1,7 @@
 """A compiled grammar with lookups: scores, counts, posteriors and derivations, in float64."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
@@ -29,6 +30,8 @@ _SUMS = (ODDS_64, LOG_SUM)
 _PIECE_WORK = 3e7  # operations that are worth a piece of their own
 _MOST_PIECES = 64
 _ALIGNMENT = 64
+_MOST_KEPT = 1 << 25
+_kept = threading.local()  # a small workspace, since fresh pages cost more than a short query
 
 
 class Task(IntEnum):
@@ -73,7 +76,7 @@ class Parser:
         self.plan = (linear_plan if not charts and is_linear(lookups) else chart_plan)(lookups)
         self.instructions, self.ffi = instruction_set(instructions), default_cache().ffi
         self._struct = Struct(self.ffi, f"gramc_{self.plan.layout}", dict(self.plan.fields))
-        self._drivers: dict[Semiring, Any] = {}
+        self.drivers: dict[Semiring, Any] = {}
 
     def pieces(self, queries: Queries) -> list[Piece]:
         work = np.polyval([*self.plan.work[::-1], 1e3], queries.batch.lengths.astype(float))
@@ -168,17 +171,20 @@ class Parser:
         return [traced for each in found for traced in each]
 
     def driver(self, semiring: Semiring) -> Any:
-        if semiring not in self._drivers:
+        if semiring not in self.drivers:
             target = Target(semiring, self.instructions, False, 16, layout=self.plan.layout)
-            self._drivers[semiring] = load_parser(target, self.plan.shape)
-        return self._drivers[semiring]
+            self.drivers[semiring] = load_parser(target, self.plan.shape)
+        return self.drivers[semiring]
 
     def room(self, semiring: Semiring, task: Task, length: int) -> int:
         return int(self.driver(semiring).room(self._struct.pointer, task, length))
 
     def call(self, semiring: Semiring, fields: Fields, longest: int) -> Struct:
         job = Struct(self.ffi, "gramc_parser_job", fields)
-        room = _aligned((self.room(semiring, Task(int(fields["task"])), longest) // 8 + 1,))
+        size = self.room(semiring, Task(int(fields["task"])), longest) // 8 + 1
+        if len(room := vars(_kept).get("room", ())) < size:
+            room = _aligned((size,))
+            _kept.room = room if room.nbytes < _MOST_KEPT else ()
         workspace = self.ffi.cast("void *", room.ctypes.data)
         if not self.driver(semiring).parse(self._struct.pointer, job.pointer, workspace):
             raise LimitError("there is not enough memory for the derivations")
@@ -262,9 +268,7 @@ class _Run:
         """Return whether the counts are spoilt."""
         parser = self.parser
         counts: Sequence[Floats | None] = self.counts or [None for _ in self.rows]
-        rows = [semiring.values(each / math.log(2)) for each in self.rows]
-        weights = _aligned(self.by_slot.shape)
-        weights[:] = semiring.values(self.by_slot / math.log(2))
+        rows = [_values(semiring, each) for each in self.rows]
         tracks = [
             [0 if x is None else x.ctypes.data for x in (keys[0], keys[-1], values, own)]
             + [values.shape[-1]]
@@ -279,17 +283,30 @@ class _Run:
             "positions": len(self.batch.codes),
             "stop": self.stop,
             "tracks": np.array(tracks, np.uintp),
-            "weights": weights,
+            "weights": _values(semiring, self.by_slot),
             "bits": bits,
             **({"counts": self.counts[-1]} if self.counts else {}),
             **more,
         }
-        job = parser.call(semiring, fields, int(self.batch.lengths[order].max(initial=0))).pointer
-        if job.rules:
-            owner = parser.ffi.gc(job.rules, parser.driver(semiring).release)
-            rules = np.frombuffer(parser.ffi.buffer(owner, 4 * job.rule_count), np.int32)
-            self.rules |= dict.fromkeys(order.tolist(), rules)
-        return bool(job.spoilt and self.counts)
+        longest = int(self.batch.lengths[order].max(initial=0))
+        # Room that stays unused is never touched. If it is too little, the job says what it needs.
+        wanted = int(more.get("draws", 0)) * (3 * len(self.batch.codes) + 256 * len(order))
+        while True:
+            rules = np.empty(wanted, np.int32)
+            job = parser.call(semiring, fields | {"rules": rules, "rule_count": wanted}, longest)
+            if (wanted := job.pointer.rule_count) <= len(rules):
+                self.rules |= dict.fromkeys(order.tolist(), rules)
+                return bool(job.pointer.spoilt and self.counts)
+
+
+def _values(semiring: Semiring, log_weights: Floats) -> Floats:
+    """Return weights as a semiring holds them, with a vector to spare behind them."""
+    values = _aligned((log_weights.size + _ALIGNMENT // 8,))
+    values[log_weights.size :] = 0
+    own = values[: log_weights.size].reshape(log_weights.shape)
+    if semiring.logarithmic:
+        return np.divide(log_weights, math.log(2), out=own)
+    return np.exp(log_weights, out=own)
 
 
 def _aligned(shape: tuple[int, ...]) -> Floats:
