@@ -13,7 +13,15 @@ from gramc.alphabet import Alphabet, Batch, Floats, Integers
 from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.compiled import Compiled
 from gramc.compiler.plan import Fields, Loaded, Struct
-from gramc.compiler.semirings import LOG_SUM, MAX_PLUS, MAX_PLUS_64, ODDS_32, ODDS_64, Semiring
+from gramc.compiler.semirings import (
+    LOG_SUM,
+    MAX_PLUS,
+    MAX_PLUS_64,
+    ODDS_32,
+    ODDS_64,
+    Semiring,
+    unsettled,
+)
 from gramc.compiler.targets import Target
 
 
@@ -99,34 +107,32 @@ class Banded(Compiled):
         Return bits by sequence. If `positional`, only residues score, by their posteriors.
         """
         bits, modes = np.full(len(job.batch), np.nan), job.modes.copy()
-        for semiring in semirings:
-            if len(order) and (
-                positional or task == Task.MEASURE or self.plan.parameters.fit(semiring)
-            ):
-                driver, plan = self._load(semiring, positional)
-                if job.worker.pool is None:
-                    job.worker.pool = self.ffi.gc(self.ffi.new("gramc_pool *"), driver.release)
-                # A semiring that gave up may have left some results.
-                job.modes[order] = modes[order]
-                fields: Fields = {
-                    **{key: vars(job)[key] for key in _SHARED_WITH_C},
-                    **vars(job.batch),
-                    "task": task,
-                    "order": order,
-                    "count": len(order),
-                    "bits": bits,
-                    "stop": job.worker.stop,
-                    **more,
-                }
-                described = Struct(self.ffi, "gramc_block_job", fields)
-                if not driver.blocks(plan.pointer, described.pointer, job.worker.pool):
-                    raise MemoryError
-                order = order[np.isnan(bits[order])] if task != Task.MEASURE else order[:0]
+        any_serves = positional or task == Task.MEASURE
+        usable = [x for x in semirings if any_serves or self.plan.parameters.fit(x)]
+        for semiring, left in unsettled(usable, bits, order):
+            driver, plan = self._load(semiring, positional)
+            if job.worker.pool is None:
+                job.worker.pool = self.ffi.gc(self.ffi.new("gramc_pool *"), driver.release)
+            # A semiring that gave up may have left some results.
+            job.modes[left] = modes[left]
+            fields: Fields = {
+                **{key: vars(job)[key] for key in _SHARED_WITH_C},
+                **vars(job.batch),
+                "task": task,
+                "order": left,
+                "count": len(left),
+                "bits": bits,
+                "stop": job.worker.stop,
+                **more,
+            }
+            described = Struct(self.ffi, "gramc_block_job", fields)
+            if not driver.blocks(plan.pointer, described.pointer, job.worker.pool):
+                raise MemoryError
         return bits
 
     def measure(self, precision: Precision, job: Job, order: Integers) -> None:
         """Fill in the job's sizes and ranges, under its present bands."""
-        self.run(Task.MEASURE, precision.sums, job, order)
+        self.run(Task.MEASURE, precision.sums[:1], job, order)
 
     def new_counts(self) -> Floats:
         """Return the `counts` that OUTSIDE adds to, each sequence's times `sequence_weights`."""

@@ -11,7 +11,7 @@ from gramc.alphabet import Batch, Floats
 from gramc.compiler.plan import Fields, Struct, circuit_fields
 from gramc.compiler.program import Program, longest_first
 from gramc.compiler.schedule import Keep
-from gramc.compiler.semirings import CYK, LOG_SUM, ODDS_64, Semiring
+from gramc.compiler.semirings import CYK, LOG_SUM, ODDS_64, Semiring, unsettled
 from gramc.errors import InputError, LimitError
 
 Derivation = NDArray[np.int32]
@@ -71,9 +71,8 @@ class Deriver:
         program, ffi, keep = self.program, self.program.ffi, request.keep
         bits = np.full(len(batch), np.nan)
         found = [np.zeros(0, np.int32)] * len(batch)
-        for semiring in program.usable(request.semirings, scaled=False):
-            if not len(order := longest_first(batch, np.isnan(bits))):
-                break
+        usable = program.usable(request.semirings, scaled=False)
+        for semiring, order in unsettled(usable, bits, longest_first(batch)):
             target = program.target(semiring, batch)
             keeping = program.load(target, "trace", keep)
             lean = program.load(target, "trace") if keep == Keep.STRIP else keeping

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Batch, Floats, Integers
-from gramc.compiler.cache import default_cache
+from gramc.compiler.compiled import Compiled
 from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import (
@@ -20,8 +20,8 @@ from gramc.compiler.plan import (
     schedule_fields,
 )
 from gramc.compiler.schedule import Keep
-from gramc.compiler.semirings import Semiring
-from gramc.compiler.targets import Target, Task, instruction_set, load
+from gramc.compiler.semirings import Semiring, unsettled
+from gramc.compiler.targets import Target, Task
 from gramc.compiler.threads import fitting_threads, run_threads, thread_count
 from gramc.errors import LimitError
 
@@ -41,7 +41,7 @@ class Constrained(Batch):
     highest: NDArray[np.int32]
 
 
-class Program:
+class Program(Compiled):
     """Results are exact, and do not depend on the number of threads."""
 
     def __init__(
@@ -52,9 +52,7 @@ class Program:
         lengths_only: bool = False,
     ) -> None:
         self.lowered = Lowered(weighted, hints, lengths_only)
-        self.instructions = instruction_set(instructions)
-        self.ffi = default_cache().ffi
-        self._loaded: dict[tuple[Target, Task, Keep], Loaded] = {}
+        super().__init__(instructions)
 
     def score(
         self,
@@ -69,8 +67,7 @@ class Program:
         """
         bits = np.full(len(batch), np.nan)
         usable = self.usable(semirings)
-        for semiring in usable:
-            order = longest_first(batch, np.isnan(bits))
+        for semiring, order in unsettled(usable, bits, longest_first(batch)):
             target = self.target(semiring, batch)
             long = order[batch.lengths[order] > WIDE_LENGTH]
             if semiring != usable[-1] and len(long) > 2 * _PROBES:
@@ -105,22 +102,17 @@ class Program:
         return Target(semiring, self.instructions, False, self.lowered.codes, constrained)
 
     def load(self, target: Target, task: Task, keep: Keep = Keep.NOTHING) -> Loaded:
-        if (target, task, keep) not in self._loaded:
-            flow, gauged = self.lowered.flow, self.lowered.gauged
-            schedule, parameters = self.lowered.scheduled(keep)
-            driver, kernels = load(target, task, schedule.shapes)
-            fields = schedule_fields(flow, schedule, gauged.offset) | parameters.fields(
-                target.semiring
-            )
-            if target.semiring.scaled and task == "score":
-                vanishing = 0 if parameters.fit(target.semiring) else target.semiring.widest + 28
-                fields |= scaling_fields(flow, gauged, vanishing)
-            if target.constrained:
-                fields |= label_fields(flow, schedule)
-            table = self.ffi.new("gramc_kernel[]", list(kernels.values()))
-            plan = Struct(self.ffi, "gramc_plan", fields, kernels=table)
-            self._loaded[target, task, keep] = Loaded(driver, plan)
-        return self._loaded[target, task, keep]
+        schedule, parameters = self.lowered.scheduled(keep)
+
+        def fields() -> Fields:
+            flow, gauged, semiring = self.lowered.flow, self.lowered.gauged, target.semiring
+            found = schedule_fields(flow, schedule, gauged.offset) | parameters.fields(semiring)
+            if semiring.scaled and task == "score":
+                vanishing = 0 if parameters.fit(semiring) else semiring.widest + 28
+                found |= scaling_fields(flow, gauged, vanishing)
+            return found | (label_fields(flow, schedule) if target.constrained else {})
+
+        return self.loaded(target, task, list(schedule.shapes), fields, keep)
 
     def run(
         self,
@@ -161,13 +153,12 @@ def _check_length(length: int) -> None:
         )
 
 
-def longest_first(batch: Batch, wanted: NDArray[np.bool_]) -> Integers:
-    numbers = np.flatnonzero(wanted)
-    lengths = batch.lengths[numbers]
+def longest_first(batch: Batch) -> Integers:
+    lengths = batch.lengths
     _check_length(longest := int(lengths.max(initial=0)))
     # NumPy sorts small integer types by radix.
     keys = (longest - lengths).astype(np.min_scalar_type(longest))
-    return numbers[np.argsort(keys, kind="stable")]
+    return np.argsort(keys, kind="stable")
 
 
 def _suits_wide(lengths: Integers, lanes: int) -> NDArray[np.bool_]:
