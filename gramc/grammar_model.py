@@ -80,10 +80,13 @@ class GrammarModel:
         self.label_names = self._scoring.label_names
         self.log_weights = {name: table.initial.copy() for name, table in self._tables.items()}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_parsers": {}}  # Loaded code cannot be pickled.
+
     @property
     def is_linear(self) -> bool:
         """Whether the grammar is right-linear, and so takes time linear in a sequence."""
-        return self._parsers[False].plan.layout == "linear"
+        return self._parser(False).plan.layout == "linear"
 
     def weights(self, name: str) -> Floats:
         """Return a table as probabilities or weights, and not as their logarithms."""
@@ -92,6 +95,7 @@ class GrammarModel:
     def with_log_weights(self, log_weights: Mapping[str, ArrayLike]) -> "GrammarModel":
         """Return a copy with some tables replaced. Nothing is compiled again."""
         other = copy.copy(self)
+        other._parsers = self._parsers
         other.log_weights = {
             name: np.array(x, dtype=float)
             for name, x in {**self.log_weights, **log_weights}.items()
@@ -240,12 +244,15 @@ class GrammarModel:
             return check_cfg(self.grammar)
         return check_semantics(self.grammar, algebra, self.alphabet.letters)
 
+    def _parser(self, labelled: bool) -> Parser:
+        if labelled not in self._parsers:
+            self._parsers[labelled] = Parser(Lookups(self._scoring, labelled))
+        return self._parsers[labelled]
+
     def _prepared(
         self, sequences: Sequences, inputs: Inputs | None, labels: Labels | None
     ) -> tuple[Parser, list[Piece]]:
-        if (labelled := labels is not None) not in self._parsers:
-            self._parsers[labelled] = Parser(Lookups(self._scoring, labelled))
-        parser = self._parsers[labelled]
+        parser = self._parser(labels is not None)
         return parser, parser.pieces(queries(parser.lookups, sequences, inputs or {}, labels))
 
     def _checked_weights(self) -> dict[str, Floats]:

@@ -1,14 +1,15 @@
 // Any circuit with lookups, with a whole table for each node.
 //
 // A table has a row for each length of span, with consecutive starts across the lanes. Spans that
-// leave the query hold zero, and so does one more vector between any two rows, which lets a row be
-// read at any shift. With odds, every letter has one more factor, `unit`, that keeps values near
-// one.
+// leave the query hold zero, and so does a gap between any two rows, so that a row can be read at
+// any shift. With odds, every letter has one more factor, `unit`, that keeps values near one.
 
 #include "parser.h"
 
 #define DRIFT 200 // `unit` changes when the greatest value of a row is so many bits from one.
 #define PERIOD 16
+#define BLOCK 8 // Lengths whose splits are summed together. It divides the period.
+#define GAP (BLOCK + LANES)
 
 typedef struct {
     real *inside, *outside; // By node, `area` apart.
@@ -23,13 +24,14 @@ typedef struct {
 INLINE int64_t whole(int64_t count) { return (count + LANES - 1) / LANES * LANES; }
 INLINE void store(real *to, vector v) { COPY(to, &v); }
 
+INLINE void add_to(real *to, vector v) { store(to, plus(load(to), v)); }
+
 static chart lay_out(const gramc_chart *plan, int task, int64_t length, real *memory)
 {
     const int64_t full = (length + 1) / LANES, rest = (length + 1) % LANES;
-    chart c = {.area = (full + 1) * (full * LANES / 2 + rest) * LANES + (length + 2) * LANES,
+    chart c = {.area =
+                   (full * (full + 1) / 2 * LANES + (full + 1) * rest) * LANES + (length + 2) * GAP,
                .width = whole(length + 1) + 2 * LANES};
-    if (LANES == 1)
-        c.area = (length + 1) * (length + 2) / 2 + length + 2;
     c.inside = memory, c.outside = c.inside + c.area * plan->node_count;
     c.scores = c.outside + (task == GRAMC_PARSER_OUTSIDE) * c.area * plan->node_count;
     c.uses = c.scores + c.width * plan->site_count;
@@ -64,23 +66,41 @@ INLINE real weight_of(const parser *q, const gramc_chart_node *node)
     return weight;
 }
 
-// The sum over k from `first` to `last` of a[a_rows[k]] * b[b_rows[k]], where each operand's rows
-// go by its step, and its start moves by its shift.
-INLINE vector convolve(int64_t first, int64_t last, const real *a, const int64_t *a_rows,
-                       const int a_shift, const real *b, const int64_t *b_rows, const int b_step,
-                       const int b_shift, const int a_step)
+// One operand of a split's terms. Term k has row k * step of `rows`, and is shifted by k * shift.
+typedef struct {
+    const real *start;
+    const int64_t *rows;
+    int step, shift;
+} operand;
+
+INLINE vector term_of(operand x, int64_t k)
 {
-    vector sums[4] = {ZERO, ZERO, ZERO, ZERO};
-#define TERM(k)                                                                                    \
-    times(load(a + a_rows[a_step * (k)] + a_shift * (k)),                                          \
-          load(b + b_rows[b_step * (k)] + b_shift * (k)))
-    int64_t k = first;
-    for (; k + 3 <= last; k += 4)
-        UNROLLED_FOR(int s = 0; s < 4; s++)
-            sums[s] = plus(sums[s], TERM(k + s));
-    for (; k <= last; k++)
-        sums[0] = plus(sums[0], TERM(k));
-    return plus(plus(sums[0], sums[1]), plus(sums[2], sums[3]));
+    return load(x.start + x.rows[x.step * k] + x.shift * k);
+}
+
+// Returns the sum of the terms from `first` to `last`.
+INLINE vector convolve(operand a, operand b, int64_t first, int64_t last)
+{
+    vector sum = ZERO;
+    for (int64_t k = first; k <= last; k++)
+        sum = plus(sum, times(term_of(a, k), term_of(b, k)));
+    return sum;
+}
+
+// The same for a block of lengths, which share `a`. From one length to the next, b's rows move by
+// `step` and its start by `shift`. This reads far less memory than one length after another.
+INLINE void convolve_block(vector *sums, operand a, operand b, int step, int shift, int64_t first,
+                           int64_t last)
+{
+    UNROLLED_FOR(int t = 0; t < BLOCK; t++)
+        sums[t] = ZERO;
+    for (int64_t k = first; k <= last; k++) {
+        const vector shared = term_of(a, k);
+        UNROLLED_FOR(int t = 0; t < BLOCK; t++) {
+            const operand own = {b.start + t * shift, b.rows + t * step, b.step, b.shift};
+            sums[t] = plus(sums[t], times(shared, term_of(own, k)));
+        }
+    }
 }
 
 // Fills `c.joint` with all that an emission multiplies its child by, on the spans of one length.
@@ -107,6 +127,34 @@ INLINE void score_row(const parser *q, chart c, const gramc_chart_node *node, in
     }
 }
 
+// The terms whose parts are both shorter than a block of lengths are summed when the block starts,
+// and wait in its rows for the others.
+INLINE void fill_split(const parser *q, chart c, int n, int64_t d)
+{
+    const gramc_chart *plan = q->plan;
+    const gramc_edge *edges = plan->edges + plan->nodes[n].first_edge;
+    const int left = edges[0].child, right = edges[1].child;
+    const int64_t length = q->length, base = d / BLOCK * BLOCK;
+    const int64_t first = !plan->nodes[left].nullable, last = d - !plan->nodes[right].nullable;
+    const int blocked = base > BLOCK && base + BLOCK - 1 <= length;
+    const vector weight = broadcast(weight_of(q, plan->nodes + n));
+    EACH_START(i, d) {
+        const operand a = {c.inside + left * c.area + i, c.rows, 1, 0};
+        const operand b = {c.inside + right * c.area + i, c.rows + d, -1, 1};
+        if (blocked && d == base) {
+            vector sums[BLOCK];
+            convolve_block(sums, a, b, 1, 0, BLOCK, base - 1);
+            UNROLLED_FOR(int t = 0; t < BLOCK; t++)
+                if (i <= length - d - t)
+                    store(IN(n, d + t) + i, sums[t]);
+        }
+        vector sum = convolve(a, b, first, blocked ? BLOCK - 1 : last);
+        if (blocked)
+            sum = plus(plus(sum, convolve(a, b, base, last)), load(IN(n, d) + i));
+        store(IN(n, d) + i, times(weight, sum));
+    }
+}
+
 INLINE void fill_row(const parser *q, chart c, int n, int64_t d)
 {
     const gramc_chart *plan = q->plan;
@@ -114,7 +162,7 @@ INLINE void fill_row(const parser *q, chart c, int n, int64_t d)
     const gramc_edge *edges = plan->edges + node->first_edge;
     const int64_t length = q->length;
     real *to = IN(n, d);
-    store(to + whole(length + 1 - d), ZERO);
+    fill((vector *)(to + whole(length + 1 - d)), GAP / LANES, ZERO);
     if (node->kind == NODE_EMPTY || (d == 0 && !node->nullable)) {
         EACH_START(i, d)
             store(to + i, ZERO);
@@ -132,13 +180,7 @@ INLINE void fill_row(const parser *q, chart c, int n, int64_t d)
             }
         }
     } else if (node->kind == NODE_SPLIT) {
-        const int left = edges[0].child, right = edges[1].child;
-        const int64_t first = !plan->nodes[left].nullable, last = d - !plan->nodes[right].nullable;
-        const vector weight = broadcast(weight_of(q, node));
-        EACH_START(i, d)
-            store(to + i,
-                  times(weight, convolve(first, last, c.inside + left * c.area + i, c.rows, 0,
-                                         c.inside + right * c.area + i, c.rows + d, -1, 1, 1)));
+        fill_split(q, c, n, d);
     } else {
         const real *from = IN(edges[0].child, d - (node->kind != NODE_PEEK)) + (node->left >= 0);
         score_row(q, c, node, d);
@@ -176,10 +218,10 @@ static __attribute__((noinline)) double inside(parser *q)
     const gramc_chart *plan = q->plan;
     const chart c = chart_of(q);
     const int64_t length = q->length;
-    for (int64_t d = 0, at = LANES; d <= length; at += whole(length + 1 - d++) + LANES)
+    for (int64_t d = 0, at = GAP; d <= length; at += whole(length + 1 - d++) + GAP)
         c.rows[d] = at;
     for (int n = 0; n < plan->node_count; n++)
-        store(IN(n, 0) - LANES, ZERO);
+        fill((vector *)(IN(n, 0) - GAP), GAP / LANES, ZERO);
     for (int s = 0; s < plan->site_count; s++) {
         real *scores = c.scores + s * c.width;
         for (int64_t p = 0; p < c.width; p++)
@@ -197,8 +239,8 @@ static __attribute__((noinline)) double inside(parser *q)
             return 0;
         for (int n = 0; n < plan->node_count; n++)
             fill_row(q, c, n, d);
-        if (SCALED && d && d % PERIOD == 0)
-            rescale(q, c, d, d == PERIOD ? 0 : DRIFT);
+        if (SCALED && (d + 1) % PERIOD == 0)
+            rescale(q, c, d, d < PERIOD ? 0 : DRIFT);
     }
     const real total = product(q->job->weights[0], *IN(plan->edges[0].child, length));
     return TO_BITS(total) - (double)length * TO_BITS(*c.unit);
@@ -265,27 +307,52 @@ INLINE real total_of(vector v)
     return total;
 }
 
-// Adds to a row's outside values what the splits that read it owe them.
+// Adds to a row's outside values what one split owes them. As for inside values, the terms from
+// beyond a block of lengths are added to all its rows when it starts, which is at its longest.
+INLINE void collect_split(const parser *q, chart c, int n, int64_t d, gramc_reader reader,
+                          const int other_is_left)
+{
+    const gramc_chart *plan = q->plan;
+    const int64_t length = q->length, top = length - (length - d) / BLOCK * BLOCK;
+    const int64_t first = !plan->nodes[reader.other].nullable;
+    const int blocked = top < length && top >= BLOCK;
+    const real *split = c.outside + reader.split * c.area,
+               *other = c.inside + reader.other * c.area;
+    const vector weight = broadcast(weight_of(q, plan->nodes + reader.split));
+    EACH_START(i, blocked && d == top ? d - BLOCK + 1 : d) {
+        // Term k has k letters more than the row, on its left or on its right.
+        const operand wholes = {split + i, c.rows + d, 1, -other_is_left};
+        const operand rest = {other + i + (other_is_left ? 0 : d), c.rows, 1, -other_is_left};
+        const int64_t reach = other_is_left ? i + LANES - 1 : length - d - i;
+        const int64_t last = reach < length - d ? reach : length - d;
+        if (blocked && d == top) {
+            vector sums[BLOCK];
+            if (other_is_left)
+                convolve_block(sums, rest, wholes, -1, 0, BLOCK, last);
+            else
+                convolve_block(sums, wholes, rest, 1, -1, 1, last);
+            UNROLLED_FOR(int t = 0; t < BLOCK; t++)
+                if (i <= length - d + t)
+                    add_to(OUT(n, d - t) + i, times(weight, sums[t]));
+        }
+        if (i > length - d)
+            continue;
+        const int64_t near = !blocked ? last : other_is_left ? BLOCK - 1 : top - d;
+        vector owed = convolve(wholes, rest, first, near < last ? near : last);
+        if (blocked && other_is_left) // The longest wholes, which the block's first row lacks.
+            owed = plus(owed, convolve(wholes, rest, length - top + 1, last));
+        add_to(OUT(n, d) + i, times(weight, owed));
+    }
+}
+
 INLINE void collect_splits(const parser *q, chart c, int n, int64_t d)
 {
     const gramc_chart *plan = q->plan;
-    const int64_t length = q->length;
-    real *to = OUT(n, d);
     for (int r = plan->nodes[n].first_reader; r < plan->nodes[n + 1].first_reader; r++) {
-        const gramc_reader reader = plan->readers[r];
-        const real *split = c.outside + reader.split * c.area;
-        const real *other = c.inside + reader.other * c.area;
-        const vector weight = broadcast(weight_of(q, plan->nodes + reader.split));
-        const int64_t first = !plan->nodes[reader.other].nullable;
-        EACH_START(i, d) {
-            const int64_t before = i + LANES - 1 < length - d ? i + LANES - 1 : length - d;
-            const vector owed = reader.other_is_left
-                                    ? convolve(first, before, split + i, c.rows + d, -1, other + i,
-                                               c.rows, 1, -1, 1)
-                                    : convolve(first, length - d - i, split + i, c.rows + d, 0,
-                                               other + i + d, c.rows, 1, 0, 1);
-            store(to + i, plus(load(to + i), times(weight, owed)));
-        }
+        if (plan->readers[r].other_is_left)
+            collect_split(q, c, n, d, plan->readers[r], 1);
+        else
+            collect_split(q, c, n, d, plan->readers[r], 0);
     }
 }
 
@@ -305,7 +372,7 @@ INLINE void return_row(const parser *q, chart c, int n, int64_t d)
             vector used = broadcast(0);
             EACH_START(i, d) {
                 const vector passed = times(weight, load(out + i));
-                store(to + i, plus(load(to + i), passed));
+                add_to(to + i, passed);
                 used += chances(times(passed, load(child + i)), q->weight);
             }
             if (counts)
@@ -318,7 +385,7 @@ INLINE void return_row(const parser *q, chart c, int n, int64_t d)
         real *to = OUT(child, d - (node->kind != NODE_PEEK)) + (node->left >= 0);
         score_row(q, c, node, d);
         EACH_START(i, d)
-            store(to + i, plus(load(to + i), times(load(c.joint + i), load(out + i))));
+            add_to(to + i, times(load(c.joint + i), load(out + i)));
     }
     real *starts = c.uses + node->left * c.width, *ends = c.uses + node->right * c.width + d;
     vector used = broadcast(0);
@@ -350,15 +417,14 @@ static __attribute__((noinline)) int outside(parser *q)
     const int64_t length = q->length;
     const int root = plan->edges[0].child;
     __builtin_memset(c.uses, 0, (size_t)(plan->site_count * c.width) * sizeof(real));
-    for (int64_t d = length + 1; d >= 0 && !halted(q); d--) {
-        // Rows give to those one shorter, so those are cleared first.
-        for (int n = 0; d > 0 && n < plan->node_count; n++)
-            fill((vector *)OUT(n, d - 1) - 1, whole(length + 2 - d) / LANES + 1 + (d > length),
-                 ZERO);
-        if (d > length) {
+    for (int64_t d = length, cleared = length + 1; d >= 0 && !halted(q); d--) {
+        // A row gives to those up to a block shorter. Each is cleared with the gaps beside it.
+        for (; cleared > 0 && cleared > d - BLOCK; cleared--)
+            for (int n = 0; n < plan->node_count; n++)
+                fill((vector *)(OUT(n, cleared - 1) - GAP),
+                     (whole(length + 2 - cleared) + 2 * GAP) / LANES, ZERO);
+        if (d == length)
             *OUT(root, length) = seed_for(q, *IN(root, length));
-            continue;
-        }
         for (int n = plan->node_count - 1; n >= 0; n--) {
             if (plan->nodes[n].kind != NODE_EMPTY && (d > 0 || plan->nodes[n].nullable)) {
                 collect_splits(q, c, n, d);

@@ -25,13 +25,18 @@
 
 // Best paths from different nodes soon merge. So while the rows of a group of segments are at hand,
 // one path is followed through them, and the true one need not compute them again if it meets that.
+// Otherwise a group is computed again all together, if one row alone would leave the processor
+// idle.
 #ifdef share
-#define GROUP 1
+#define GUESSES 0
+#define TOGETHER (SQUARE && INPUTS <= LANES ? 4 : 1)
 #else
-#define GROUP 8
+#define GUESSES 1
+#define TOGETHER 1
 #endif
+#define GROUP (GUESSES ? 8 : TOGETHER)
 
-// The part of that path in one segment.
+// The part of a guessed path in one segment.
 typedef struct {
     int64_t entry, exit, first_rule, end_rule;
 } guess;
@@ -52,10 +57,14 @@ static segments lay_out(int64_t length, real *memory)
     s.count = length / s.size + 1;
     s.firsts = s.rows + (s.count > 1 ? GROUP : 1) * s.size * WIDTH;
     s.factors = s.firsts + s.count * WIDTH;
-    s.guesses = (guess *)(s.factors + s.size);
-    s.guessed = (rule_list){(int32_t *)(s.guesses + s.count), 0, GROUP > 1 ? 2 * length : 0};
+    s.guesses =
+        (guess *)(s.factors + s.size); // A group has no more segments than a period has rows.
+    s.guessed = (rule_list){(int32_t *)(s.guesses + s.count), 0, GUESSES * 2 * length};
     return s;
 }
+
+INLINE real *rows_of(segments s, int64_t n) { return s.rows + n % GROUP * s.size * WIDTH; }
+INLINE real *factors_of(segments s, int64_t n) { return s.factors + n % GROUP * s.size / PERIOD; }
 
 static int64_t room(const void *plan, int task, int64_t length)
 {
@@ -76,7 +85,7 @@ static __attribute__((noinline)) int walk(parser *q, segments s, int64_t number,
 {
     const gramc_linear plan = *(const gramc_linear *)q->plan;
     const real *weights = q->job->weights;
-    const real *row = s.rows + number % GROUP * s.size * WIDTH, *end = row + s.size * WIDTH;
+    const real *row = rows_of(s, number), *end = row + s.size * WIDTH;
     rule_list rules = *to;
     labels += number * s.size;
     while (node != END && row < end) {
@@ -128,7 +137,7 @@ static void guess_path(parser *q, segments *s, int64_t first)
 static __attribute__((noinline)) double inside(parser *q)
 {
     segments s = lay_out(q->length, q->workspace);
-    const int guesses = GROUP > 1 && s.count > 1;
+    const int guesses = GUESSES && s.count > 1;
     double shift = 0;
     for (int64_t n = s.count - 1; n >= 0; n--) {
         if (halted(q))
@@ -145,7 +154,7 @@ static void trace(parser *q, int draw, int32_t *labels)
     const segments s = lay_out(q->length, q->workspace);
     int64_t node = ROOT;
     for (int64_t n = 0; n < s.count && !halted(q); n++) {
-        if (GROUP > 1 && n && s.guesses[n].entry == node) {
+        if (GUESSES && n && s.guesses[n].entry == node) {
             const guess right = s.guesses[n];
             const int64_t count = right.end_rule - right.first_rule;
             if (q->rules.size + count <= q->rules.capacity)
@@ -155,7 +164,7 @@ static void trace(parser *q, int draw, int32_t *labels)
             continue;
         }
         if (n || (draw && s.count > 1))
-            fill_segment(q, s, n, 1);
+            refill_segment(q, s, n);
         node = walk(q, s, n, (int)node, labels, &q->rules);
     }
 }

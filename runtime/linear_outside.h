@@ -9,12 +9,34 @@ INLINE void return_edge(real *out, const real *row, const real *weights, double 
         counts[edges[e].slot] += chance(product(passed, row[edges[e].child]), weight);
 }
 
+// `used` holds the probability of each emitter at one position.
+INLINE void count_lookups(const gramc_track *tracks, const ptrdiff_t *at, const real *used)
+{
+    EACH(int m = 0; m < EMITTERS; m++)
+        EACH(int k = emitters[m].first; k < emitters[m].end; k++) {
+            const int t = lookups[k].track;
+            tracks[t].counts[at[t] + lookups[k].column] += used[emitters[m].node];
+        }
+}
+
+INLINE void total_labels(double *to, const real *used)
+{
+    real totals[LABELS + 1];
+    EACH(int k = 0; k < LABELS; k++)
+        totals[k] = -0.0; // Only this zero lets the compiler drop the first addition.
+    EACH(int m = 0; m < EMITTERS; m++)
+        totals[emitters[m].label] += used[emitters[m].node];
+    EACH(int k = 0; k < LABELS; k++)
+        to[k] = totals[k];
+}
+
 // Takes the outside values of a segment's first row to those of the next one's, or of the last row.
 INLINE void return_segment(const parser *q, segments s, int64_t number, real *carried,
                            double *restrict counts, double *restrict posteriors)
 {
     const real *restrict weights = q->job->weights;
     const int64_t start = q->start + number * s.size, left = q->length - number * s.size;
+    const real *rows = rows_of(s, number), *factors = factors_of(s, number);
     const double weight = q->weight;
     gramc_track tracks[TRACKS + 1];
     EACH(int t = 0; t < TRACKS; t++)
@@ -22,7 +44,7 @@ INLINE void return_segment(const parser *q, segments s, int64_t number, real *ca
     ROW out[WIDTH];
     copy_row(out, carried);
     for (int64_t p = 0; p < s.size; p++) {
-        const real *restrict row = s.rows + p * WIDTH;
+        const real *restrict row = rows + p * WIDTH;
         EACH(int e = OPENING - 1; e >= UPPER; e--)
             return_edge(out, row, weights, counts, weight, e);
 #if OUTPUTS
@@ -35,7 +57,6 @@ INLINE void return_segment(const parser *q, segments s, int64_t number, real *ca
             break;
 
         ptrdiff_t at[TRACKS + 1];
-        real by_label[LABELS + 1];
         ROW used[WIDTH];
         find_rows(tracks, start + p, at);
         clear(out, SUMS);
@@ -51,19 +72,12 @@ INLINE void return_segment(const parser *q, segments s, int64_t number, real *ca
             used[node] = chance(product(out[node], row[node]), weight), out[node] = NONE;
             out[child] = emitters[m].is_first ? passed : sum(out[child], passed);
         }
-        EACH(int k = 0; k < (counts ? 0 : LABELS); k++)
-            by_label[k] = -0.0; // Only this zero lets the compiler drop the first addition.
-        EACH(int m = 0; m < EMITTERS; m++) {
-            const real here = used[emitters[m].node];
-            if (!counts)
-                by_label[emitters[m].label] += here;
-            EACH(int k = emitters[m].first; k < (counts ? emitters[m].end : 0); k++)
-                tracks[lookups[k].track].counts[at[lookups[k].track] + lookups[k].column] += here;
-        }
-        EACH(int k = 0; k < (counts ? 0 : LABELS); k++)
-            posteriors[(start + p) * LABELS + k] = by_label[k];
-        if (p % PERIOD == 0 && __builtin_expect(s.factors[p / PERIOD] != UNIT, 0))
-            scale_row(out, s.factors[p / PERIOD]);
+        if (counts)
+            count_lookups(tracks, at, used);
+        else
+            total_labels(posteriors + (start + p) * LABELS, used);
+        if (p % PERIOD == 0 && __builtin_expect(factors[p / PERIOD] != UNIT, 0))
+            scale_row(out, factors[p / PERIOD]);
     }
     copy_row(carried, out);
 }
@@ -79,13 +93,13 @@ static __attribute__((noinline)) int outside(parser *q)
         return_edge(out, s.rows, job->weights, job->counts, q->weight, e);
     for (int64_t n = 0; n < s.count && !halted(q); n++) {
         if (n)
-            fill_segment(q, s, n, 1);
+            refill_segment(q, s, n);
         if (job->counts)
             return_segment(q, s, n, out, job->counts, NULL);
         else
             return_segment(q, s, n, out, NULL, job->posteriors);
     }
-    const real *last = s.rows + q->length % s.size * WIDTH;
+    const real *last = rows_of(s, s.count - 1) + q->length % s.size * WIDTH;
     for (int e = 0; e < LOWER; e++)
         return_edge(out, last, job->weights, job->counts, q->weight, e);
     return is_conserved(q, out[END], q->weight);

@@ -94,6 +94,7 @@ INLINE void add_edge(real *row, const real *weights, int e)
 
 INLINE void add_sums(real *row, const real *weights, int adds)
 {
+    (void)adds;
     EACH(int e = LOWER; e < UPPER; e++)
         add_edge(row, weights, e);
 #if OUTPUTS
@@ -170,49 +171,69 @@ static __attribute__((noinline)) void last_row(real *row, const real *weights)
     add_sums(row, weights, 1);
 }
 
-// Computes one segment from the first row of the next. Returns the bits that it has taken out.
-static __attribute__((noinline)) double fill_segment(const parser *q, segments s, int64_t number,
-                                                     int keep)
+// Takes rows back over `count` positions, to the first of segment `number` and of those after it.
+// Returns the bits that it has taken out.
+INLINE double go_back(const parser *q, segments s, int64_t number, const int together,
+                      const real *after, int64_t count, int keep)
 {
     const real *restrict weights = q->job->weights;
-    const int64_t first = number * s.size, start = q->start + first;
-    s.rows += number % GROUP * s.size * WIDTH;
-    const real *after = s.firsts + (number + 1) * WIDTH;
-    int64_t p = s.size;
-    if (number + 1 == s.count) {
-        p = q->length - first, after = s.rows + p * WIDTH;
-        last_row(s.rows + p * WIDTH, weights);
-    }
+    const int64_t start = q->start + number * s.size;
+    real *kept = rows_of(s, number), *factors = factors_of(s, number);
     gramc_track tracks[TRACKS + 1];
     EACH(int t = 0; t < TRACKS; t++)
         tracks[t] = q->job->tracks[t];
     double shift = 0;
-    ROW row[WIDTH];
-    copy_row(row, after);
-    while (p--) {
-        ptrdiff_t at[TRACKS + 1];
-        find_rows(tracks, start + p, at);
-        EACH_VECTOR(m, SQUARE * EMITTERS)
-            AT(row, FIRST_INPUT + m) = times(emitted_from(tracks, at, m), AT(row, m));
-        EACH(int m = 0; m < !SQUARE * EMITTERS; m++)
-            row[emitters[m].node] = product(emitted(tracks, at, m), row[emitters[m].child]);
-        clear(row, SUMS);
-        add_sums(row, weights, !SQUARE);
-#ifdef share
-        if (p % PERIOD == 0) {
-            const real factor = s.factors[p / PERIOD] = rescaling(row, &shift);
-            if (__builtin_expect(factor != UNIT, 0))
-                scale_row(row, factor);
+    ROW rows[TOGETHER][WIDTH];
+    UNROLLED_FOR(int n = 0; n < together; n++)
+        copy_row(rows[n], after + n * WIDTH);
+    while (count--) {
+        UNROLLED_FOR(int n = 0; n < together; n++) {
+            const uint64_t p = (uint64_t)(n * s.size + count);
+            real *row = rows[n];
+            ptrdiff_t at[TRACKS + 1];
+            find_rows(tracks, start + (int64_t)p, at);
+            EACH_VECTOR(m, SQUARE * EMITTERS)
+                AT(row, FIRST_INPUT + m) = times(emitted_from(tracks, at, m), AT(row, m));
+            EACH(int m = 0; m < !SQUARE * EMITTERS; m++)
+                row[emitters[m].node] = product(emitted(tracks, at, m), row[emitters[m].child]);
+            clear(row, SUMS);
+            add_sums(row, weights, !SQUARE);
+            if (!GUESSES && count % PERIOD == 0) {
+                const real factor = factors[p / PERIOD] = rescaling(row, &shift);
+                if (__builtin_expect(factor != UNIT, 0))
+                    scale_row(row, factor);
+            }
+            if (keep)
+                copy_row(kept + p * WIDTH, row);
         }
-#endif
-        if (keep)
-            copy_row(s.rows + p * WIDTH, row);
     }
-    copy_row(s.firsts + number * WIDTH, row);
-    if (number == 0) {
-        copy_row(s.rows, row);
-        for (int e = OPENING; e < EDGES; e++)
-            add_edge(s.rows, weights, e);
-    }
+    copy_row(kept, rows[0]);
     return shift;
+}
+
+// Computes one segment from the first row of the next. Returns the bits that it has taken out.
+static __attribute__((noinline)) double fill_segment(const parser *q, segments s, int64_t number,
+                                                     int keep)
+{
+    const int is_last = number + 1 == s.count;
+    const int64_t count = is_last ? q->length - number * s.size : s.size;
+    real *rows = rows_of(s, number);
+    real *after = is_last ? rows + count * WIDTH : s.firsts + (number + 1) * WIDTH;
+    if (is_last)
+        last_row(after, q->job->weights);
+    const double shift = go_back(q, s, number, 1, after, count, keep);
+    copy_row(s.firsts + number * WIDTH, rows);
+    for (int e = OPENING; number == 0 && e < EDGES; e++)
+        add_edge(rows, q->job->weights, e);
+    return shift;
+}
+
+// Makes a segment's rows available again, given that this has been done for those before it.
+static __attribute__((noinline)) void refill_segment(const parser *q, segments s, int64_t number)
+{
+    const int64_t first = number / TOGETHER * TOGETHER;
+    if (TOGETHER == 1 || first == 0 || first + TOGETHER >= s.count)
+        fill_segment(q, s, number, 1);
+    else if (number == first)
+        go_back(q, s, first, TOGETHER, s.firsts + (first + 1) * WIDTH, s.size, 1);
 }

@@ -20,10 +20,13 @@ from gramc.adp import (
     Nonterminal,
     PositionWeights,
     Terminal,
+    WeightedGrammar,
     Weights,
     evaluate,
     f,
     identity,
+    log_total,
+    maximum,
     nonterminals,
 )
 from gramc.adp.analysis import span_order, useful_rules
@@ -297,6 +300,29 @@ def test_long_charts_agree_with_log_space(instructions, monkeypatch):
             break
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_blocks_of_lengths_agree_with_the_reference(seed):
+    """Splits are summed in blocks only from 23 letters on, which enumeration cannot reach."""
+    rng = np.random.default_rng(seed)
+    S, T = nonterminals("S", "T")
+    ends = [[f.nil()], [f.one(a)]]  # Either side of a split may be empty, or not.
+    rules = {
+        S: [f.wrap(a, f.split(S, T)), f.wrap(a, f.split(T, S)), *ends[seed % 2]],
+        T: [f.pair(a, f.split(T, T), b), f.last(S, a), *ends[seed // 2 % 2]],
+    }
+    model = gramc.compile(Grammar(S, rules))
+    model.randomise(seed, spread=1)
+    queries = [random_sequence(rng, n) for n in rng.integers(26, 50, 3)]
+    calls = [rule.body.function for rule in model.grammar.numbered]
+    bits = {name: logs / math.log(2) for name, logs in model.log_weights.items()}
+    weighted = WeightedGrammar(model.grammar, bits["rules"], [bits.get(x) for x in calls])
+    for found, h in (model.inside, log_total), (lambda x: [model.best(x)[0].score], maximum):
+        expected = evaluate(model.grammar, weighted.algebra(h), queries[0][:26])
+        assert found(queries[0][:26]) == pytest.approx(np.multiply(expected, math.log(2)))
+    assert_gradient_equals_finite_differences(rng, model, queries)
+    assert LOG_SUM not in model._parsers[False].drivers
+
+
 def test_segments_and_rescaling_agree_with_log_space():
     rng = np.random.default_rng(0)
     model = dense_hmm(rng, 9)
@@ -350,16 +376,20 @@ def test_labels_admit_only_their_parses():
     assert model.best(query, labels="((...))")[0].text == "((...))"
 
 
+def assert_gradient_equals_finite_differences(rng, model, queries):
+    counts = model.expected_counts(queries)
+    for name, logs in model.log_weights.items():
+        step = 1e-5 * rng.normal(size=logs.shape)
+        up, down = (model.with_log_weights({name: logs + x}) for x in (step, -step))
+        slope = (up.inside(queries) - down.inside(queries)).sum() / 2
+        assert slope == pytest.approx((counts.tables[name] * step).sum(), rel=1e-6, abs=1e-12)
+
+
 def test_gradients_equal_finite_differences():
     rng = np.random.default_rng(0)
     for model in folder(), dense_hmm(rng, 9):
         queries = [random_sequence(rng, n, 0.1) for n in (30, 45)]
-        counts = model.expected_counts(queries)
-        for name, logs in model.log_weights.items():
-            step = 1e-5 * rng.normal(size=logs.shape)
-            up, down = (model.with_log_weights({name: logs + x}) for x in (step, -step))
-            slope = (up.inside(queries) - down.inside(queries)).sum() / 2
-            assert slope == pytest.approx((counts.tables[name] * step).sum(), rel=1e-6)
+        assert_gradient_equals_finite_differences(rng, model, queries)
 
 
 @pytest.mark.parametrize("linear", [False, True])

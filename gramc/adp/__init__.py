@@ -25,7 +25,7 @@ from gramc.adp.grammar import (
     nonterminals,
 )
 from gramc.adp.weighted import WeightedGrammar, log_total
-from gramc.adp.weights import Distribution, Input, PositionWeights, Weights
+from gramc.adp.weights import Distribution, Input, Letter, PositionWeights, Weight, Weights
 
 __all__ = [
     "BASE",
@@ -38,6 +38,7 @@ __all__ = [
     "Evaluation",
     "Grammar",
     "Input",
+    "Letter",
     "Nonterminal",
     "PositionWeights",
     "Product",
@@ -45,6 +46,7 @@ __all__ = [
     "Signature",
     "Term",
     "Terminal",
+    "Weight",
     "WeightedGrammar",
     "Weights",
     "evaluate",

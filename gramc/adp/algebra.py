@@ -119,6 +119,10 @@ class Algebra(Evaluation):
         self.positional = positional
         self.functions = {name.removesuffix("_"): each for name, each in functions.items()}
 
+    def replace(self, **functions: Callable[..., Any]) -> "Algebra":
+        """Return this algebra with some functions replaced or added."""
+        return Algebra(self.h, positional=self.positional, **(self.functions | functions))
+
     def function(self, call: Call) -> Callable[..., Any]:
         if call.function not in self.functions:
             raise GrammarError(f"the algebra has no function {call.function!r}")

@@ -1,5 +1,7 @@
 """The layout of any grammar with lookups: a whole table for each node (runtime/chart.h)."""
 
+from functools import partial
+
 import numpy as np
 
 from gramc.adp import Terminal
@@ -11,10 +13,8 @@ from gramc.compiler.lookups import Lookup, Lookups, Site
 from gramc.compiler.parser_plan import ParserPlan, table
 from gramc.compiler.productions import (
     EMPTY,
-    SILENT,
     UNSCORED,
     Emission,
-    Marks,
     Production,
     Productions,
     trim,
@@ -32,37 +32,35 @@ def _productions(lookups: Lookups) -> tuple[Productions, list[_Table]]:
     of: list[list[Production]] = [[] for _ in range(len(numbers) + 1)]
     tables: dict[_Table, int] = {}
 
-    def helper(first: int, end: int) -> int:
+    def helper(rule: int, first: int, end: int) -> int:
         if first == end:
             return EMPTY
-        if end - first == 1 and not isinstance(only := symbols[first], Terminal):
+        if end - first == 1 and not isinstance(only := grammar.symbols[rule][first], Terminal):
             return numbers[only]
-        of.append([cut(first, end, ())])
+        of.append([cut(rule, first, end)])
         return len(of) - 1
 
     def emitting(left: bool, right: bool, *ends: Site) -> Emission:
         key = tuple([Site(x.label, x.own) for x in ends]), ends[0].joint
         return Emission(left, right, tables.setdefault(key, len(tables)))
 
-    def cut(first: int, end: int, marks: Marks) -> Production:
-        if first == end:
-            return Production((EMPTY,), SILENT, marks)
+    def cut(rule: int, first: int, end: int) -> Production:
+        """Return the production of a rule's leaves from `first` up to `end`."""
+        sites, part = lookups.sites[rule], partial(helper, rule)
         left, right = sites.get(first), sites.get(end - 1)
         if left and right and left.partner == end - 1:
-            return Production(
-                (helper(first + 1, end - 1),), emitting(True, True, left, right), marks
-            )
+            return Production((part(first + 1, end - 1),), emitting(True, True, left, right))
         if left and left.partner is None:
-            return Production((helper(first + 1, end),), emitting(True, False, left), marks)
+            return Production((part(first + 1, end),), emitting(True, False, left))
         if right and all(site.partner != end - 1 for site in sites.values()):
-            return Production((helper(first, end - 1),), emitting(False, True, right), marks)
-        if end - first == 1:
-            return Production((helper(first, end),), SILENT, marks)
+            return Production((part(first, end - 1),), emitting(False, True, right))
+        if end - first <= 1:
+            return Production((part(first, end),))
         middle = (left.partner if left and left.partner else first) + 1
-        return Production((helper(first, middle), helper(middle, end)), SILENT, marks)
+        return Production((part(first, middle), part(middle, end)))
 
-    for rule, (symbols, sites) in enumerate(zip(grammar.symbols, lookups.sites, strict=True)):  # noqa: B007
-        production = cut(0, len(symbols), (rule,))
+    for rule, symbols in enumerate(grammar.symbols):
+        production = cut(rule, 0, len(symbols))._replace(before=(rule,))
         of[numbers[grammar.numbered[rule].head]].append(production)
     return Productions(numbers[grammar.axiom], of, [], [Note()] * len(of)), list(tables)
 

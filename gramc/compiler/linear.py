@@ -16,7 +16,7 @@ _PADDING = 8  # the most lanes that a vector of doubles has
 _END = 0  # the node that is one at the end of the query
 _DENSE_SIDE = 4  # Fewer states are as quick in scalar registers.
 _MIXED_SIDE = 7  # The same, if the rest of a row is scalar.
-_UNROLLED = 500  # More operations take the C compiler too long.
+_UNROLLED = 300  # More operations take the C compiler too long.
 _MOST_NODES = 100_000  # A row is on the stack.
 
 
@@ -69,7 +69,7 @@ def linear_plan(lookups: Lookups) -> ParserPlan:
     for (node,) in components(range(len(numbers)), below.__getitem__):
         level[node] = max([level[child] + 1 for child in below[node]], default=0)
     recurring = set(reachable([x.child for x in emitters.values()], below.__getitem__))
-    ordered = sorted(edges, key=lambda edge: level[edge.head])
+    ordered = sorted(edges, key=lambda edge: (level[edge.head], level[edge.child]))
     closing = [x for x in ordered if x.child == _END]
     opening = [x for x in ordered if x.child != _END and x.head not in recurring]
     inner = [x for x in ordered if x.child != _END and x.head in recurring]

@@ -144,6 +144,10 @@ class Lookups:
         else:
             anchors = sorted({first, last})
             sides = [{} for _ in anchors]
+            if any(x.table is entry.table and len(x.sides) != len(sides) for x in self.tracks):
+                raise GrammarError(
+                    f"{rule}: {entry.table.name!r} is indexed by one position and by two"
+                )
         key = (
             entry.table,
             tuple([tuple(side.values()) for side in sides]),

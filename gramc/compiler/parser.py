@@ -80,8 +80,10 @@ class Parser:
 
     def pieces(self, queries: Queries) -> list[Piece]:
         work = np.polyval([*self.plan.work[::-1], 1e3], queries.batch.lengths.astype(float))
+        if 0 < (total := work.sum()) < _PIECE_WORK:
+            return [Piece(0, Tracks(self.lookups, queries), total)]
         before = np.cumsum(work) - work
-        shares = before // max(_PIECE_WORK, work.sum() / _MOST_PIECES)
+        shares = before // max(_PIECE_WORK, total / _MOST_PIECES)
         cuts = [*np.flatnonzero(np.diff(shares, prepend=-1)).tolist(), len(work)]
         return [
             Piece(a, Tracks(self.lookups, queries.slice(a, b)), work[a:b].sum())

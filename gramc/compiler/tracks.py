@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gramc.adp import Weights
 from gramc.alphabet import Alphabet, Batch, Floats, Integers
 from gramc.compiler.lookups import CODES, Lookups, Reading
 from gramc.errors import LimitError
@@ -36,6 +37,8 @@ class Blends(NamedTuple):
 
     def fold(self, counts: Floats) -> Floats:
         """The transpose of `extend`."""
+        if not len(self.starts):
+            return counts
         plain = len(counts) - len(self.starts)
         sizes = np.diff(self.starts, append=len(self.members))
         folded = counts[:plain].copy()
@@ -90,11 +93,11 @@ class Tracks:
         found = []
         for track, places in zip(self.lookups.tracks, self.lookups.places, strict=True):
             table = track.table
-            if places is None:
+            if not isinstance(table, Weights):
                 parts = self.queries.positions[table.name]
                 found.append(np.concatenate([x.reshape(-1, math.prod(table.shape)) for x in parts]))
                 continue
-            rows = (log_weights.get(table.name, vars(table)["initial"])).ravel()[places]
+            rows = log_weights.get(table.name, table.initial).ravel()[places]
             for axis, side in enumerate(track.sides):
                 rows = self._classes[side].blends.extend(rows.swapaxes(0, axis)).swapaxes(0, axis)
             found.append(np.ascontiguousarray(rows))
@@ -168,7 +171,8 @@ def _classes(window: tuple[Reading, ...], queries: Queries, alphabet: Alphabet) 
     unclear = read[0] >= sizes[0]
     for values, size in zip(read[1:], sizes[1:], strict=True):
         unclear |= values >= size
-    where = np.flatnonzero(unclear)
+    if not len(where := np.flatnonzero(unclear)):
+        return Classes(keys, plain_classes, Blends(where, where, np.zeros(0)))
     codes = list(map(len, meanings))
     windows, numbers = np.unique(
         np.ravel_multi_index([values[where] for values in read], codes), return_inverse=True
