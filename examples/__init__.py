@@ -1,0 +1,1 @@
+"""Sequence models as short programs on gramc's public API: see docs/examples.md."""
