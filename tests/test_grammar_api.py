@@ -1,5 +1,6 @@
 """What users of `gramc.compile` meet: defaults, training, drawing sequences, and mistakes."""
 
+import inspect
 import itertools
 import pickle
 import re
@@ -37,6 +38,10 @@ X, W = Input("x", 4), PositionWeights("w")
 
 def looping(go, alphabet=gramc.RNA, **options):
     return gramc.compile(LOOP, Algebra(go=go, end=lambda: 1), alphabet, **options)
+
+
+def test_every_public_name_loads_and_is_no_module():
+    assert not [name for name in gramc.__all__ if inspect.ismodule(getattr(gramc, name))]
 
 
 def test_default_tables_and_labels_follow_symbols_and_indices():
