@@ -65,6 +65,13 @@ def output(*command: object) -> str:
     ).stdout
 
 
+def forecast(model: Path) -> float:
+    """Return the seconds that cmcalibrate expects to take on one core."""
+    text = output("cmcalibrate", "--forecast", "--nforecast", 1, model)
+    hours, minutes, seconds = re.findall(r"^ .* (\d+):(\d+):(\d+)$", text, re.M)[0]
+    return 3600 * int(hours) + 60 * int(minutes) + int(seconds)
+
+
 def write_fasta(path: Path, sequences: Iterable[str]) -> Path:
     path.write_text("".join(fasta_text(f"s{k}", text) for k, text in enumerate(sequences)))
     return path

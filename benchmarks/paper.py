@@ -54,7 +54,10 @@ def search_spaces(models: dict[str, gramc.Model]) -> Iterator[Row]:
 def sizes(models: dict[str, gramc.Model]) -> Iterator[Row]:
     for accession in SYNOPSIS:
         rfam = models[accession]
-        own = [gramc.build(consensus=rfam.consensus, semantics=x) for x in ("alignment", "trace")]
+        own = [
+            gramc.build(consensus=rfam.consensus, semantics=x, prototype="g5")
+            for x in ("alignment", "trace")
+        ]
         yield accession, *("{rules} / {nonterminals}".format(**x.summary()) for x in (rfam, *own))
 
 
@@ -67,7 +70,9 @@ def theorems(models: dict[str, gramc.Model]) -> Iterator[Row]:
     for name, grammar in folding.GRAMMARS.items():
         yield "", f"{name.upper()}, structures", check_semantics(grammar, folding.CAN).verdict
     yield 2, "G5M, whose alignments are traces", check_semantics(G5M, CAN_ALIGN).verdict
-    generated = [gramc.build(consensus=model.consensus) for model in models.values()]
+    generated = [
+        gramc.build(consensus=model.consensus, prototype="g5") for model in models.values()
+    ]
     yield 3, "Models generated from G5M, traces", verdicts(generated, "trace")
     yield 4, "Rfam's models, structures", verdicts(models.values(), "structure")
     yield 5, "Rfam's models, alignments", verdicts(models.values(), "alignment")

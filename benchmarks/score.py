@@ -71,7 +71,7 @@ def threads(family: Family, scratch: Path) -> Row:
 
 def g5m_speedups(family: Family, scratch: Path) -> tuple[float, float, float]:
     sequences, fasta = busy_batch(family, 2, scratch / "batch.fa")
-    models = gramc.load(family.model), gramc.build(family.seed)
+    models = gramc.load(family.model), gramc.build(family.seed, prototype="g5")
     models[1].save(scratch / "g5m.gramc")
     imported, own = (
         process(GRAMC, "score", path, fasta, "--cpu", 1, repeats=2).seconds

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from benchmarks.harness import (
     Family,
     Row,
     call,
+    forecast,
     output,
     print_machine,
     print_table,
@@ -90,13 +90,11 @@ class Bench:
 
     def calibration(self, full: bool) -> Iterator[Row]:
         for name, family in self.named[:3] + self.drawn[:3]:
-            copy = shutil.copy(family.model, self.scratch / "calibrated.cm")
+            shutil.copy(family.model, copy := self.scratch / "calibrated.cm")
             if full and name == "tRNA":
                 peer = process("cmcalibrate", "--cpu", 0, copy).seconds
             else:
-                forecast = output("cmcalibrate", "--forecast", "--nforecast", 1, copy)
-                hours, minutes, seconds = re.findall(r"^ .* (\d+):(\d+):(\d+)$", forecast, re.M)[0]
-                peer = 3600 * int(hours) + 60 * int(minutes) + int(seconds)
+                peer = forecast(copy)
             ours = process(GRAMC, "calibrate", "--cpu", 1, copy).seconds
             yield name, f"{peer:,.0f} s", f"{ours:.1f} s", f"{peer / ours:.0f}x"
 

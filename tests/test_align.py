@@ -190,7 +190,7 @@ def test_bands_lose_little_and_no_bands_nothing(junction, local, trunc):
 
 
 def test_odds_that_leave_the_range_of_float64():
-    model, query = gramc.build(consensus="<<**>>"), "GC" + "A" * 400 + "GC"
+    model, query = gramc.build(consensus="<<**>>", prototype="g5"), "GC" + "A" * 1150 + "GC"
     (result,) = model.align(query, local=False, trunc=False, banded=False).results
     assert result.bits == pytest.approx(model.score(query, algebra="inside")[0], abs=1e-3)
     assert result.bits < -1100

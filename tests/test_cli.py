@@ -63,7 +63,7 @@ def test_build_and_score(examples, fasta, tmp_path, algebra):
 
 def test_show_count_and_emit(tmp_path):
     path = tmp_path / "toy.gramc"
-    output("build", "--consensus", "*<*>*", "-o", path)
+    output("build", "--consensus", "*<*>*", "--prototype", "g5", "-o", path)
     assert "M_2 -> a A_3 b A_5 | a A_3 M_5 | M_3 b A_5 | M_3 M_5\n" in output("show", path, "--cfg")
     assert "A_1 = f_ins <<< a ~~~ A_1 ||| M_1\n" in output("show", path, "--tree")
     assert "consensus    *<*>*\n" in output("show", path)
@@ -111,7 +111,7 @@ def test_mistakes_leave_files_alone(model, fasta, tmp_path):
     assert "protein.fa, line 4: 'Q' is not in the RNA alphabet; is this a protein" in message
     assert "would replace an input" in refusal("score", model, fasta, "-o", tmp_path / "link")
     assert "has no partner" in refusal("build", "--consensus", "<<*>", "-o", tmp_path / "out")
-    assert "to change either" in refusal("build", model, "--semantics", "alignment")
+    assert "need a seed alignment" in refusal("build", model, "--noss")
     assert "absent: No such file" in refusal("score", model, tmp_path / "absent")
     assert "cannot write" in refusal("score", model, fasta, "-o", tmp_path / "absent" / "out")
     assert "No space left" in refusal("score", model, fasta, "-o", "/dev/full")

@@ -68,10 +68,10 @@ def test_parses_of_a_family_model(examples):
 
 
 def test_samples_from_beyond_the_range_of_float64():
-    model = gramc.build(consensus="<*>")
-    ((first, second),) = model.sample(["A" * 400], 2, seed=1)
-    assert model.score(["A" * 400], algebra="inside") < -1100
-    assert len(first.structure) == 400
+    model = gramc.build(consensus="<*>", prototype="g5")
+    ((first, second),) = model.sample(["A" * 1000], 2, seed=1)
+    assert model.score(["A" * 1000], algebra="inside") < -1100
+    assert len(first.structure) == 1000
     assert first.trace != second.trace
 
 

@@ -182,7 +182,7 @@ def test_interleaved_stockholm_with_duplicate_names(tmp_path):
         ("a ACGU\n#=GC SS_cons <..<\n//", "line 3: consensus column 4: '<' has no partner"),
         ("a MKEL\n#=GC SS_cons ....\n//", "line 2: 'E' .* protein"),
         ("#=GC SS_cons ....\n//", "line 1: the alignment has no sequences"),
-        ("a ----\n#=GC SS_cons ....\n//", "mostly gaps"),
+        ("a ----\n#=GC SS_cons ....\n//", "no residues"),
         ("a A\n#=GC SS_cons .\n# STOCKHOLM 1.0\n//", "line 4: a new alignment starts"),
     ],
 )

@@ -137,7 +137,7 @@ def test_bands_around_a_parse_keep_its_score(name):
 
 def test_overflow_moves_on_to_a_wider_type():
     row = random_sequence(np.random.default_rng(9), 700)
-    model = gramc.build(consensus="*" * len(row), rows=[row] * 200)
+    model = gramc.build(consensus="*" * len(row), rows=[row] * 200, entropy=1.8)
     text = Text(RNA.encode([row]).codes, np.zeros(1, np.int32))
     scanner, whole = Scanner(Plans.of(model.family).scan(False)), Windows(*np.array([[0], [700]]))
     (span,) = scanner.spans(INSIDE, text, whole, np.zeros(1), 800)
@@ -149,7 +149,7 @@ def test_overflow_moves_on_to_a_wider_type():
 def test_limits_leave_out_no_more_than_their_share(name):
     weighted = model_of(name).family.weighted
     program = Program(replace(weighted, emissions=[None] * len(weighted.emissions)))
-    chances = np.exp2(program.score(RNA.encode(["A" * n for n in range(300)]), INSIDE[1:]))
+    chances = np.exp2(program.score(RNA.encode(["A" * n for n in range(600)]), INSIDE[1:]))
     flow = program.lowered.flow
     lengths = Lengths(flow, gauge(flow, program.lowered.weighted, bounded=False))
     for share in 1e-2, 1e-5, 1e-9:
