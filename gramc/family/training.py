@@ -114,13 +114,15 @@ class Trainer:
         stretch = 0.0
         for step in _STRETCH / 2 ** np.arange(1, 9 * (target != usual)):
             stretch += step if information(stretch) < target else -step
+        worth = float(np.median(np.concatenate([each for *_, each in parts] if columns else [[1]])))
+        if stretch > 0 and not self.options.entropy:  # A seed is worth no more than its rows.
+            stretch = min(stretch, max(float(np.log2(max(len(self.seed.codes), 1) / worth)), 0))
         single, paired = np.zeros((columns, 4)), np.full((columns, 4, 4), 1 / 16)
         single[unpaired], own_pairs = chances(stretch)
         paired[left] = own_pairs.reshape(-1, 4, 4)
         # A residue that has lost its partner is often not the column's own.
         single[left], single[right] = ((paired[left].sum(axis=k) + BACKGROUND) / 2 for k in (2, 1))
-        worth = np.concatenate([each for *_, each in parts])
-        sequences = 2**stretch * float(np.median(worth)) if len(self.seed.codes) else 0.0
+        sequences = 2**stretch * worth if len(self.seed.codes) else 0.0
         return Emissions(np.log2(4 * single), np.log2(16 * paired)), sequences
 
 

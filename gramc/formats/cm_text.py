@@ -78,6 +78,7 @@ def profile_lines(notes: Annotation, profile: Profile, structure: str) -> Iterat
         "CS": "yes",
         "MAP": _has(notes.seed_columns),
     }
+    header |= {tag: f"{notes.settings[tag]:.10g}" for tag in ("NSEQ", "EFFN")}
     yield "HMMER3/f [gramc]\n"
     yield from (f"{tag:<5} {value}\n" for tag, value in header.items())
     for stage in "MSV", "VITERBI", "FORWARD":

@@ -24,6 +24,7 @@ def cm_file_text(family: Family) -> str:
     settings = {"W": limits[0][0][1], "NSEQ": 0, "EFFN": 0} | settings
     # Infernal refuses a model of no sequences.
     settings |= {tag: settings[tag] or 1 for tag in ("NSEQ", "EFFN")}
+    notes = replace(notes, settings=settings)
     calibration, text = dict(notes.calibration), notes.filter_profile
     if not (text and "EFP7GF" in calibration):
         profile = (
@@ -32,6 +33,6 @@ def cm_file_text(family: Family) -> str:
         profile = profile._replace(statistics=filter_statistics(profile))
         calibration["EFP7GF"] = list(profile.statistics["WHOLE"])
         text = text or "".join(profile_lines(notes, profile, consensus.wuss(family.consensus)))
-    notes = replace(notes, settings=settings, calibration=calibration)
+    notes = replace(notes, calibration=calibration)
     lines = cm_lines(notes, family.background.tolist(), nodes, [own[1:] for own in limits])
     return "".join(lines) + text.rstrip() + "\n"
