@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import itertools
+import math
 import os
 import resource
 import subprocess
@@ -197,3 +198,12 @@ def test_positions_beyond_32_bits(tmp_path, monkeypatch):
     near = best_hit(np.zeros(3000, np.uint8))
     far = best_hit(np.asarray(np.memmap(tmp_path / "chr", np.uint8, "w+", shape=offset + 3000)))
     assert (far.start, far.end, far.score) == (near.start + offset, near.end + offset, near.score)
+
+
+def test_ten_thousand_columns_of_nested_multiloops():
+    consensus = "<<<****>>><" * 834 + ">" * 834
+    model = gramc.build(consensus=consensus, prototype="g5")
+    assert model.summary()["consensus"] == consensus
+    assert model.check().verdict == "unambiguous"
+    assert model.count(2) == math.comb(len(consensus) + 2, 2)
+    assert len(model.emit(1, seed=1)[0]) > len(consensus) / 2

@@ -251,3 +251,15 @@ def test_infernals_example_sequences_and_clans(infernal):
             output("score", MODEL, infernal / name)
     for name in "5.claninfo", "Rfam.12.1.clanin", "Rfam.14.1.clanin":
         assert read_clans(infernal / name)["tRNA-Sec"] == "CL00001"
+
+
+def test_infernals_example_seeds(infernal):
+    paths = [x for x in sorted(infernal.glob("*.st[ok]")) if x.stat().st_size < 100_000]
+    assert len(paths) > 15
+    for path in paths:
+        text = path.read_text()
+        if "SS_cons" not in text:
+            with pytest.raises(gramc.InputError, match="give --noss"):
+                output("build", path)
+        built = output("build", path, *["--noss"] * ("SS_cons" not in text))
+        assert len(output("show", "-", "--json", input=built).splitlines()) == text.count("\n//")
