@@ -108,15 +108,8 @@ def test_every_reader_takes_files_as_people_save_them(clean, tmp_path, kind, com
     expected = on_file(command, tmp_path / "clean", data)
     assert re.search(r"(?m)^[^#\n]", expected)
     for name, change in AS_SAVED.items():
-        if (name, command) != ("blank lines", READERS["cm library"][1]):
-            assert on_file(command, tmp_path / name, change(data)) == expected, name
+        assert on_file(command, tmp_path / name, change(data)) == expected, name
     assert on_file(command, "-", data) == on_file(command, "-", bgzip(data)) == expected
-
-
-@pytest.mark.xfail(strict=True, reason="parse_profile counts blank lines among a table's titles")
-def test_blank_lines_in_a_filter_profile(clean):
-    command, data = READERS["cm library"][1], clean["cm"]
-    assert on_file(command, "-", AS_SAVED["blank lines"](data)) == on_file(command, "-", data)
 
 
 @pytest.mark.parametrize("reader", [k for k, (kind, _) in READERS.items() if kind == "fasta"])

@@ -33,7 +33,7 @@ def parse_profile(text: str, source: str) -> Profile:
         tags = [line.split() for line in header.split("\n")]
         numbers = {x[0]: int(x[1]) for x in tags if x[:1] in (["LENG"], ["MAXL"])}
         statistics = {x[2]: Statistic(float(x[3]), float(x[4])) for x in tags if x[:1] == ["STATS"]}
-        lines = [x for line in body.split("\n")[2:] if (x := line.replace("*", "inf").split())]
+        lines = [x for line in body.split("\n") if (x := line.replace("*", "inf").split())][2:]
         lines = lines[lines[0][0] == "COMPO" : -1]
         with np.errstate(over="ignore"):
             match = np.exp(-np.array([x[1:5] for x in lines[2::3]], float))

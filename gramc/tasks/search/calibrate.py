@@ -49,7 +49,7 @@ _PILOT = 4  # pieces whose hits are all counted, which also shows where the tail
 # larger one, so that ours adds little to any difference from Rfam's.
 _MEGABASES, _CLOSE_FIT = 1.6, 4.8
 # A model that gramc built is fitted on its first search, so a large one takes a smaller sample.
-_BUILT_CELLS = 80  # megabases times columns
+_BUILT_SAMPLES = (50, 1.6), (200, 0.4), (650, 0.4), (1300, 0.1)  # columns, and megabases
 SEED = 181
 
 
@@ -113,7 +113,7 @@ def fit(
     if query.summary.imported:
         usual = _CLOSE_FIT if mode.tag == "ECMLI" else _MEGABASES
     else:
-        usual = float(np.clip(_BUILT_CELLS / query.info.columns, _MEGABASES / 4, _MEGABASES))
+        usual = 2 ** np.interp(math.log2(query.info.columns), *np.log2(_BUILT_SAMPLES).T)
     pieces = round((megabases or usual) * 1e6 / _PIECE)
 
     def hits(numbers: range, threshold: float, longest: int) -> NDArray[Any]:
