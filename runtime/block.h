@@ -24,14 +24,6 @@ typedef struct {
 
 typedef void (*block_kernel)(block *);
 
-INLINE integers lane_numbers(void)
-{
-    integers numbers = {0};
-    EACH_LANE(l)
-        LANE(numbers, l) = l;
-    return numbers;
-}
-
 // Moves each lane up by a constant number, or down if that is negative, with `filler` coming in.
 INLINE vector moved(vector v, int by, vector filler)
 {

@@ -159,6 +159,23 @@ static void run_entry(scanner *x, const gramc_step *step)
         best[d] = maximum(best[d], times(weight, from[d]));
 }
 
+// A kernel computes whole vectors. This clears what they hold beyond a step's bands.
+static void trim_to_bands(scanner *x, int k, int last, extent held)
+{
+    const step_state *state = x->steps + k;
+    const gramc_scan_step *details = x->plan->details + k;
+    const int32_t *slots = x->plan->slots + x->plan->steps[k].slots + details->inputs;
+    const integers ends = last - lane_numbers();
+    const integers held_ends = (integers)((ends > state->first_end) & (ends <= state->last_end));
+    for (int d = held.shortest; d < held.end; d++) {
+        const integers starts = ends - d;
+        const integers kept =
+            held_ends & (integers)((starts >= state->first_start) & (starts < state->last_start));
+        for (int output = 0; output < details->outputs; output++)
+            values_of(x, slots[output])[d] = blend(kept, values_of(x, slots[output])[d], ZERO);
+    }
+}
+
 static void scan_strip(scanner *x, int number)
 {
     const gramc_scan *plan = x->plan;
@@ -173,9 +190,11 @@ static void scan_strip(scanner *x, int number)
                          smaller(limits[1], high - state->first_start) + 1};
         if (low > high || wanted.shortest >= wanted.end)
             wanted = (extent){0};
-        if (plan->steps[k].action >= 0)
+        if (plan->steps[k].action >= 0) {
             run_kernel(x, k, wanted);
-        else if (plan->steps[k].action == SPLIT)
+            if (x->job->bands && x->job->strict)
+                trim_to_bands(x, k, last, wanted);
+        } else if (plan->steps[k].action == SPLIT)
             run_split(x, k, number, wanted);
         else if (!(x->job->holds_end && number) && x->job->modes >> plan->details[k].mode & 1)
             run_entry(x, plan->steps + k);

@@ -73,6 +73,7 @@ typedef struct {
     const int32_t *limits; // By step, the shortest and longest span.
     int32_t longest;
     const int32_t *bands;           // If not null, each gap's first and last position.
+    int32_t strict;                 // Whether nothing may lie beyond them, though it costs nothing.
     int32_t holds_start, holds_end; // Whether spans must reach these ends of their window.
     uint32_t modes;                 // A bit for each of the axiom's rules that they may use.
     const double *thresholds;

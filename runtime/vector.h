@@ -46,6 +46,14 @@ INLINE vector load(const real *from)
     return v;
 }
 
+INLINE integers lane_numbers(void)
+{
+    integers numbers = {0};
+    EACH_LANE(l)
+        LANE(numbers, l) = l;
+    return numbers;
+}
+
 INLINE integers load_integers(const integer *from)
 {
     integers v;

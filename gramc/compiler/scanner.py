@@ -51,6 +51,7 @@ class Scanner(Compiled):
         bias: Bias | None = None,
         null: Null | None = None,
         bands: NDArray[np.int32] | None = None,
+        strict: bool = False,
         holds: tuple[bool, bool] = (False, False),
         modes: Sequence[int] = range(32),
     ) -> NDArray[Any]:
@@ -58,6 +59,7 @@ class Scanner(Compiled):
 
         Spans reach their window's threshold, and the ends of it that `holds` names, by one of the
         axiom's rules in `modes`. `bands` are by [window, gap, first or last position in it].
+        Unless `strict`, spans that share a vector with those in a band count too.
         """
         order = np.argsort(-windows.lengths, kind="stable")
         fields: dict[str, Any] = {
@@ -74,7 +76,7 @@ class Scanner(Compiled):
         if null:
             fields |= {"null_bits": null.bits, "own_null_bits": null.replaced}
         if bands is not None:
-            fields["bands"] = bands
+            fields |= {"bands": bands, "strict": strict}
         found = [np.zeros(0, SPAN)]
         for semiring in semirings:
             if len(order) and self.plan.parameters.fit(semiring):

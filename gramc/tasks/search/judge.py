@@ -62,7 +62,8 @@ class Judge:
     def _banded(self, windows: Windows, kind: Pass) -> Candidates:
         if not windows.size:
             return Candidates.none()
-        spans = self.scorer.banded_spans(windows, self._thresholds(windows), kind, _TAU)
+        strict = self.query.summary.imported  # as Infernal's are
+        spans = self.scorer.banded_spans(windows, self._thresholds(windows), kind, _TAU, strict)
         found = _candidates(spans, windows, kind)
         if any(kind.holds):
             return found

@@ -20,6 +20,7 @@ from gramc.tasks.search.queries import Query
 from gramc.tasks.search.rivals import free_parts, winners
 
 _ENVELOPE_TAIL, _ENVELOPE_MARGIN = 0.1, 4
+_IMPORTED_MARGIN = 1  # This gives the most scores in common with Infernal.
 _PIECES = 40  # With no envelopes, windows are this many hits long, so that few are scanned twice.
 _RESCANS = 4
 _PART_OF_A_HIT = 8  # bits of the local profile, beyond what as many places give by chance
@@ -52,7 +53,8 @@ def model_hits(task: Task, windows: Windows) -> tuple[Candidates, list[Aligned]]
         score = cascade.passing_score(query, "WHOLE", task.pvalues.envelope)
         chains = _whole_chains(query)
         own = cascade.envelopes(query, chains, score, strands, wider, reach, _ENVELOPE_TAIL)
-        task.tell(Passed.ENVELOPES, own := strands.around(own, _ENVELOPE_MARGIN, _ENVELOPE_MARGIN))
+        margin = _IMPORTED_MARGIN if query.summary.imported else _ENVELOPE_MARGIN
+        task.tell(Passed.ENVELOPES, own := strands.around(own, margin, margin))
         found = judge.scored(own)
         found = found.beside(judge.scored(_extensions(task, found), filtered=False))
     else:

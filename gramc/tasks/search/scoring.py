@@ -68,7 +68,7 @@ class Scorer(NamedTuple):
         return scanner.spans(semirings, self.text, windows, thresholds, **options)
 
     def banded_spans(
-        self, windows: Windows, thresholds: Floats, kind: Pass, tau: float
+        self, windows: Windows, thresholds: Floats, kind: Pass, tau: float, strict: bool = False
     ) -> NDArray[Any]:
         """Find only the hit that the model's own profile expects, but for a share `tau`."""
         if not windows.size:
@@ -77,4 +77,6 @@ class Scorer(NamedTuple):
         job = Job(batch, profile.plan, Worker(self.text.stop), _PROFILE_BYTES, _PROFILE_BYTES << 6)
         profile.run(Task.BANDS, SINGLE.sums + DOUBLE.sums, job, np.arange(len(batch)), tau=tau)
         bands = completed(job.bands, batch.lengths, kind.holds)
-        return self.spans(windows, thresholds, kind, bands=bands, longest=self.longest)
+        return self.spans(
+            windows, thresholds, kind, bands=bands, strict=strict, longest=self.longest
+        )
