@@ -38,6 +38,12 @@ class Batch:
     codes: Bytes
     offsets: Integers
 
+    @classmethod
+    def of_rows(cls, codes: Bytes) -> "Batch":
+        """Take an alignment's rows, without their gaps."""
+        present = codes != SKIPPED
+        return cls(codes[present], np.append(0, np.cumsum(present.sum(axis=1))))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

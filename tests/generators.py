@@ -90,3 +90,14 @@ def damaged(rng, sequence, rate=0.1):
 
 def with_degenerate_codes(rng, sequence, rate=0.08):
     return "".join(random_sequence(rng, 1, 1) if rng.random() < rate else x for x in sequence)
+
+
+def assert_derives(grammar, rules, query):
+    pending, letters = [grammar.axiom], list(reversed(query))
+    for rule in rules:
+        assert pending.pop() == grammar.numbered[rule].head
+        pending += reversed(grammar.symbols[rule])
+        while pending and pending[-1] not in grammar.rules:
+            assert pending.pop().accepts(letters.pop())
+    assert not pending
+    assert not letters

@@ -52,17 +52,6 @@ def cfg(**rules):
     )
 
 
-def assert_derives(grammar, rules, query):
-    form, letters = [grammar.axiom], []
-    for rule in rules:
-        assert form.pop(0) == grammar.numbered[rule].head
-        form[:0] = grammar.symbols[rule]
-        while form and isinstance(form[0], Terminal):
-            letters.append(form.pop(0))
-    assert not form
-    assert all(terminal.accepts(x) for terminal, x in zip(letters, query, strict=True))
-
-
 def assert_genuine(grammar, witness, algebra=None):
     first, second = witness.parses
     assert first.rules != second.rules

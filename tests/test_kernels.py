@@ -5,7 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from generators import random_consensus, random_grammar, random_sequence, random_weights
+from generators import (
+    assert_derives,
+    random_consensus,
+    random_grammar,
+    random_sequence,
+    random_weights,
+)
 
 import gramc
 from gramc.adp import (
@@ -118,17 +124,6 @@ def test_traceback_returns_a_best_derivation(instructions):
                 assert_derives(case.weighted.grammar, rules, query)
                 score = replay(case.weighted.grammar, case.weighted.algebra(), query, rules)
                 assert score == pytest.approx(best, abs=TOLERANCE[4])
-
-
-def assert_derives(grammar, rules, query):
-    pending, letters = [grammar.axiom], list(reversed(query))
-    for rule in rules:
-        assert pending.pop() == grammar.numbered[rule].head
-        pending += reversed(grammar.symbols[rule])
-        while pending and pending[-1] not in grammar.rules:
-            assert pending.pop().accepts(letters.pop())
-    assert not pending
-    assert not letters
 
 
 def test_counts_equal_the_reference(instructions):

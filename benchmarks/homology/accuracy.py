@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramc.alphabet import RNA, SKIPPED, Integers
+from gramc.alphabet import SKIPPED, Integers
 from gramc.family.tally import pairs
 from gramc.formats.family import Family
 from gramc.formats.files import read_text
@@ -23,10 +23,6 @@ class Accuracy(NamedTuple):
 
 def read_alignment(path: Path) -> Alignment:
     return next(parse_stockholm(read_text(path), str(path)))
-
-
-def ungapped(seed: Alignment) -> list[str]:
-    return [RNA.decode(row[row != SKIPPED]) for row in seed.codes]
 
 
 def accuracy(truth: Alignment, family: Family, stockholm: str, judged: Integers) -> Accuracy:

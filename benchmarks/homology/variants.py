@@ -10,10 +10,11 @@ import numpy as np
 
 import gramc
 from benchmarks.harness import output, write_fasta
-from benchmarks.homology.accuracy import Accuracy, accuracy, read_alignment, ungapped
+from benchmarks.homology.accuracy import Accuracy, accuracy, read_alignment
 from benchmarks.homology.contest import Contest
 from benchmarks.homology.judging import Outcome
 from benchmarks.homology.searches import PROGRAMS, Benchmark
+from gramc.alphabet import RNA, Batch
 from gramc.family.prototypes import PROTOTYPES
 
 Maker = Callable[[Path], gramc.Model]
@@ -77,4 +78,4 @@ def _accuracy(
     truth = read_alignment(held_out)
     theirs = gramc.load(benchmark.peer_model(seed)).annotation.seed_columns
     judged = np.intersect1d(theirs, model.annotation.seed_columns) - 1
-    return accuracy(truth, model.family, align(ungapped(truth)), judged)
+    return accuracy(truth, model.family, align(RNA.texts(Batch.of_rows(truth.codes))), judged)

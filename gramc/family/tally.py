@@ -1,9 +1,10 @@
 """What a seed's rows show at each column and gap, whatever the prototype."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, SKIPPED, Floats, Integers
 from gramc.family import consensus
@@ -51,9 +52,8 @@ def tally(structure: str, pieces: Iterable[Rows]) -> Tally:
         found.single[:] += totals(codes, rows.weights, _LETTERS) @ _SINGLE
         found.paired[left] += totals(joint, rows.weights, _LETTERS**2) @ _PAIRED
         inserted = rows.inserted * (gaps_seen := rows.gaps_seen)
-        for sums, each in zip(
-            found[2:], (deleted, rows.seen, inserted > 0, inserted, gaps_seen), strict=True
-        ):
+        events: list[NDArray[Any]] = [deleted, rows.seen, inserted > 0, inserted, gaps_seen]
+        for sums, each in zip(found[2:], events, strict=True):
             sums += np.einsum("cr,r->c", each, rows.weights)
     return found
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Batch, Floats, Integers
 from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Precision, Task, Worker, least_bytes
+from gramc.compiler.semirings import INSIDE
 from gramc.compiler.threads import available_memory, fitting_threads, thread_count
 from gramc.errors import InputError, option
 from gramc.family.bands import joined, missing_ends
@@ -24,10 +25,9 @@ Method = Literal["optacc", "cyk", "sample"]
 
 _MEGABYTE = 1_000_000
 # Keeping more than this saves little time, and leaves the caches.
-_BLOCK_BYTES, _PROFILE_BYTES = 96 * _MEGABYTE, 12 * _MEGABYTE
+_BLOCK_BYTES, PROFILE_BYTES = 96 * _MEGABYTE, 12 * _MEGABYTE
 # Blocks hold every node, and so take about this many times Infernal's matrices.
 _BYTES_PER_INFERNAL_BYTE = 2
-_ANY_SUMS = SINGLE.sums + DOUBLE.sums
 _SINGLE_BYTES = 2_000 * _MEGABYTE
 _TAU_STEP = 16
 _CELLS_AT_ONCE = 1_500_000  # columns times residues, in one thread's share of the work
@@ -200,7 +200,7 @@ class _Work:
         limit = options.mxsize * _MEGABYTE * _BYTES_PER_INFERNAL_BYTE
         while len(order):
             bits = self.aligner.profile.run(
-                Task.BANDS, _ANY_SUMS, job, order, tau=tau, budget=_PROFILE_BYTES
+                Task.BANDS, INSIDE, job, order, tau=tau, budget=PROFILE_BYTES
             )
             job.bands[order], job.open[order] = missing_ends(
                 job.bands[order], self.batch.lengths[order], options.trunc
@@ -243,5 +243,5 @@ class _Work:
         if not (len(poor) and self.options.check_strand):
             return np.zeros(len(batch), bool)
         turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker)
-        other = self.aligner.profile.run(Task.SCORE, _ANY_SUMS, turned, poor, budget=_PROFILE_BYTES)
+        other = self.aligner.profile.run(Task.SCORE, INSIDE, turned, poor, budget=PROFILE_BYTES)
         return np.asarray(other > np.maximum(self.bits, 0) + _POOR_FIT)

@@ -94,7 +94,7 @@ def add_seed(alignment: Alignment, source: Source, use_structure: bool) -> None:
     is_consensus = np.isin(np.arange(width), columns)
     labels = KINDS * np.cumsum(is_consensus) + np.where(is_consensus, MATCHED, INSERTED)
     present = seed.codes != SKIPPED
-    batch = Batch(seed.codes[present], np.append(0, np.cumsum(present.sum(axis=1))))
+    batch = Batch.of_rows(seed.codes)
     own = np.broadcast_to(labels, present.shape)[present].astype(np.uint16)
     alignment.add(Part(seed.names, [""] * rows, batch, own))
     if use_structure:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gramc.alphabet import RNA, SKIPPED, Batch, Bytes, Floats
+from gramc.alphabet import RNA, Batch, Bytes, Floats
 from gramc.compiler.threads import thread_count
 from gramc.family.emissions import matched_columns
 from gramc.family.options import BuildOptions
@@ -50,11 +50,6 @@ def refined(
     return Trainer.of(aligned, name, replace(options, hand=True)).family(counts), text, history
 
 
-def _ungapped(codes: Bytes) -> Batch:
-    present = codes != SKIPPED
-    return Batch(codes[present], np.append(0, np.cumsum(present.sum(axis=1))))
-
-
 def _expected(
     family: Family, rows: Bytes, weights: Floats, cpu: int | None
 ) -> tuple[float, Counts]:
@@ -62,7 +57,7 @@ def _expected(
     shares = [slice(*x) for x in pairwise(range(0, len(rows) + _ROWS_AT_ONCE, _ROWS_AT_ONCE))]
     pool = ThreadPoolExecutor(thread_count(cpu))
     try:
-        found = list(pool.map(lambda x: aligner.expect(_ungapped(rows[x]), weights[x]), shares))
+        found = list(pool.map(lambda x: aligner.expect(Batch.of_rows(rows[x]), weights[x]), shares))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     bits, tallies = np.concatenate([x for x, _ in found]), np.sum([x for _, x in found], axis=0)
@@ -77,7 +72,7 @@ def _expected(
 def _realigned(family: Family, seed: stockholm.Alignment, trunc: bool, cpu: int | None) -> str:
     options = AlignOptions(local=False, trunc=trunc, confidence=False, check_strand=False)
     alignment, aligner = Alignment(family), Aligner(alignment_plans(family, False, trunc))
-    records = Records(seed.names, [""] * len(seed.names), _ungapped(seed.codes))
+    records = Records(seed.names, [""] * len(seed.names), Batch.of_rows(seed.codes))
     align_records(alignment, aligner, [records], options, cpu)
     magic, _, rest = alignment.text().split("\n", 2)
     return "\n".join([magic, *(f"#=GF {tag} {text}" for tag, text in seed.features.items()), rest])

@@ -114,17 +114,16 @@ def _extensions(task: Task, found: Candidates) -> Windows:
 
 def _settled(task: Task, judge: Judge, found: Candidates) -> Candidates:
     """Drop the hits that overlap better ones, and look again at what those leave of them."""
-    for attempt in range(_RESCANS + 1):
+    again = judge.scored if task.pvalues.envelope else judge.scanned
+    for _ in range(_RESCANS):
         if (won := winners(found.spans, found.bits)).all():
-            break
+            return found
         losers, found = found.take(~won), found.take(won)
         parts, owners = free_parts(losers.windows, found.spans)
         own = losers.spans.take(owners)
-        parts = parts.take(2 * parts.within(own).lengths >= own.lengths)
-        if attempt < _RESCANS and parts.size:
-            again = judge.scored if task.pvalues.envelope else judge.scanned
+        if (parts := parts.take(2 * parts.within(own).lengths >= own.lengths)).size:
             found = found.beside(again(parts.take(parts.outermost())))
-    return found
+    return found.take(winners(found.spans, found.bits))
 
 
 def _aligned(task: Task, found: Candidates) -> list[Aligned]:

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import RNA, Floats
-from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Task, Worker
+from gramc.compiler.banded import Banded, Job, Task, Worker
 from gramc.compiler.scanner import SPAN, Bias, Null, Scanner
 from gramc.compiler.semirings import CYK, INSIDE, Semiring
 from gramc.compiler.windows import Text, Windows
 from gramc.family.bands import completed
 from gramc.formats.hits import Cut
+from gramc.tasks.align import PROFILE_BYTES
 from gramc.tasks.plans import missing_sides
 from gramc.tasks.search.passes import WHOLE, Pass
 from gramc.tasks.search.queries import Query
 
-_PROFILE_BYTES = 12_000_000
 _FAR_FROM_UNDERFLOW = -40  # bits, which is far enough for a filter, or for random sequences
 
 
@@ -74,8 +74,8 @@ class Scorer(NamedTuple):
         if not windows.size:
             return np.zeros(0, SPAN)
         profile, batch = _profile(self.query, self.local, kind), windows.batch(self.text)
-        job = Job(batch, profile.plan, Worker(self.text.stop), _PROFILE_BYTES, _PROFILE_BYTES << 6)
-        profile.run(Task.BANDS, SINGLE.sums + DOUBLE.sums, job, np.arange(len(batch)), tau=tau)
+        job = Job(batch, profile.plan, Worker(self.text.stop), PROFILE_BYTES, PROFILE_BYTES << 6)
+        profile.run(Task.BANDS, INSIDE, job, np.arange(len(batch)), tau=tau)
         bands = completed(job.bands, batch.lengths, kind.holds)
         return self.spans(
             windows, thresholds, kind, bands=bands, strict=strict, longest=self.longest
