@@ -3,6 +3,7 @@ from collections import Counter
 from itertools import islice, product
 
 import pytest
+from generators import assert_derives
 
 from gramc.adp import (
     BASE,
