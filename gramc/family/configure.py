@@ -35,7 +35,7 @@ def configure(
         rules.add(START, Note(0, base.columns, -1), [Option((base.grammar.axiom,), 1.0)])
         return Configured(*rules.compile_form("sum", False), base, [], True)
     infernal = family.prototype == cm2adp.PROTOTYPE
-    ends = InfernalEnds(base, rules, searching) if infernal else IntervalEnds(base, rules)
+    ends = (InfernalEnds if infernal else IntervalEnds)(base, rules, searching)
     exits = ends.whole(local)
     starts = ends.truncated(local, only) if truncated else [ends.local_entries()]
     allowed = [float(only is None or cut in ("no", only)) for cut in TRUNCATIONS]

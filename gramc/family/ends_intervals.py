@@ -16,11 +16,14 @@ from gramc.family.rules import Base, Item, Option, Rules, fragment_chance, merge
 from gramc.formats.hits import KINDS, MATCHED, Cut
 
 _WHOLE, _PREFIX, _SUFFIX, _BOTH, _ENTRY = range(5)  # layers
+_INTACT = 0.5
 
 
 class IntervalEnds:
-    def __init__(self, base: Base, rules: Rules) -> None:
-        self.base, self.rules = base, rules
+    """A search has a pass of its own for whole hits. Elsewhere, half of all queries are whole."""
+
+    def __init__(self, base: Base, rules: Rules, searching: bool = False) -> None:
+        self.base, self.rules, self.searching = base, rules, searching
         self.partners = consensus.partners(base.family.consensus)
         # For each column but those that close a pair, the gap at which its loop ends.
         self.loop_end = {left: right for left, right in base.spans.values() if left < right}
@@ -83,10 +86,14 @@ class IntervalEnds:
                 layer = _BOTH if note.layer == _SUFFIX else _PREFIX
                 rules.add(variant(head, "L"), note._replace(layer=layer), options)
         axiom, suffix = base.grammar.axiom, Nonterminal("R", 0)
-        fragment = fragment_chance(base.columns, only)
+        chances = [fragment_chance(base.columns, only)] * 4
+        if not (self.searching or only):
+            chances = [_INTACT, *((1 - _INTACT) * chance for chance in chances[1:])]
         return [
             rules.add(
-                Nonterminal("Enter", k), Note(0, base.columns, _ENTRY), [Option((head,), fragment)]
+                Nonterminal("Enter", k),
+                Note(0, base.columns, _ENTRY),
+                [Option((head,), chances[k])],
             )
             for k, head in enumerate([axiom, variant(axiom, "L"), suffix, variant(suffix, "L")])
         ]
