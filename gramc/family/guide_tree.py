@@ -17,12 +17,11 @@ _WIDEST = 6  # a node's states, and a state's children
 
 @dataclass(eq=False)
 class GuideNode:
-    """`start` and `end` bound its subtree's columns. `number` counts nodes from left to right."""
+    """`start` and `end` bound its subtree's columns."""
 
     kind: str
     start: int
     end: int
-    number: int = 0
     first_state: int = 0
     children: list["GuideNode"] = field(default_factory=list)
 
@@ -46,7 +45,7 @@ def guide_tree(structure: str) -> list[GuideNode]:
     nodes, pending = list[GuideNode](), [GuideNode("ROOT", 0, len(structure))]
     while pending:
         nodes.append(node := pending.pop())
-        node.number, node.children = len(nodes) - 1, _children(node, partners)
+        node.children = _children(node, partners)
         pending += reversed(node.children)
     # The half that needs fewer matrices at once comes first.
     ranks: dict[GuideNode, int] = {}
