@@ -103,8 +103,8 @@ def test_ssu_inside_equals_log_space(ssu, rfam, tmp_path, exact):
     assert np.isfinite(model.program.score(RNA.encode([member]), [ODDS_32]))
 
 
-@pytest.mark.parametrize("name", ["tRNA", "Vault", "srp-euk", "PK-HAV"])
-def test_consensus_columns_equal_cmbuilds(infernal, tmp_path, name):
+@pytest.mark.parametrize("name", ["tRNA", "Vault", "Plant_SRP", "PK-HAV"])
+def test_consensus_columns_equal_cmbuilds_without_fragments(infernal, tmp_path, name):
     run("cmbuild", tmp_path / "peer.cm", infernal / f"{name}.sto")
     ours, peers = gramc.build(infernal / f"{name}.sto"), gramc.load(tmp_path / "peer.cm")
     assert ours.annotation.seed_columns == peers.annotation.seed_columns

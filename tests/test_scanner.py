@@ -43,7 +43,8 @@ def window_of(name):
 @cache
 def stretches(name, semirings, *setting):
     """Return the start, end and exact bits of every stretch."""
-    text, configured = window_of(name), configure(model_of(name).family, *setting)
+    text = window_of(name)
+    configured = configure(model_of(name).family, *setting, searching=name != "imported")
     places = [(i, j) for j in range(len(text) + 1) for i in range(max(j - LONGEST, 0), j)]
     program = Program(configured.weighted, hints=replace(configured.hints, labels=None))
     bits = program.score(RNA.encode([text[i:j] for i, j in places]), semirings, wide=False)

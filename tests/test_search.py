@@ -5,6 +5,7 @@ import io
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -283,7 +284,7 @@ def test_targets_too_long_to_hold(trna, contigs, tmp_path, monkeypatch):
     (path := tmp_path / "contigs.fa.gz").write_bytes(gzip.compress(text))
     expected = gramc.search(trna, contigs)
     assert len(expected) >= 15
-    monkeypatch.setattr(targets, "_HELD", 100)
+    monkeypatch.setattr(targets, "read_ahead", partial(targets.read_ahead, room=100))
     for source in contigs, path, io.BytesIO(text), io.BytesIO(gzip.compress(text)):
         assert gramc.search(trna, source) == expected
 

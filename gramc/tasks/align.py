@@ -32,6 +32,7 @@ _SINGLE_BYTES = 2_000 * _MEGABYTE
 _TAU_STEP = 16
 _CELLS_AT_ONCE = 1_500_000  # columns times residues, in one thread's share of the work
 _POOR_FIT = 15  # bits
+_PAIRS_ALONE = 0.4  # bits for each residue that the wrong strand can get, since it pairs too
 _CHEAP_CELLS = 2_000_000  # columns times the length squared: milliseconds without bands
 
 
@@ -239,7 +240,8 @@ class _Work:
     def _other_strand(self) -> NDArray[np.bool_]:
         """Ask the profile about both strands of the sequences that fit poorly."""
         batch, lengths = self.batch, self.batch.lengths
-        poor = np.flatnonzero((self.bits < _POOR_FIT) & (lengths > _POOR_FIT))
+        least = np.maximum(_POOR_FIT, _PAIRS_ALONE * lengths)
+        poor = np.flatnonzero((self.bits < least) & (lengths > _POOR_FIT))
         if not (len(poor) and self.options.check_strand):
             return np.zeros(len(batch), bool)
         turned = self.aligner.job(RNA.reverse_complement(batch), self.job.worker)
