@@ -114,6 +114,7 @@ def fit(
         usual = _CLOSE_FIT if mode.tag == "ECMLI" else _MEGABASES
     else:
         usual = 2 ** np.interp(math.log2(query.info.columns), *np.log2(_BUILT_SAMPLES).T)
+        usual = usual if mode[:2] == (True, "inside") else max(usual / 2, _BUILT_SAMPLES[-1][1])
     pieces = round((megabases or usual) * 1e6 / _PIECE)
 
     def hits(numbers: range, threshold: float, longest: int) -> NDArray[Any]:
