@@ -32,32 +32,6 @@ def stored(model, tmp_path):
     return (tmp_path / "model.gramc").read_text()
 
 
-AS_SAVED = {
-    "crlf": lambda x: x.replace(b"\n", b"\r\n"),
-    "cr": lambda x: x.replace(b"\n", b"\r"),
-    "byte-order mark": lambda x: b"\xef\xbb\xbf" + x,
-    "blank lines": lambda x: b"\n" + x.replace(b"\n", b"\n\n"),
-    "trailing spaces": lambda x: x.replace(b"\n", b" \t\n"),
-    "no final newline": bytes.rstrip,
-    "gzip": gzip.compress,
-    "bzip2": bz2.compress,
-    "xz": lzma.compress,
-}
-
-
-@pytest.mark.parametrize("change", AS_SAVED.values(), ids=AS_SAVED)
-def test_files_as_people_save_them(examples, tmp_path, change):
-    def changed(path):
-        (tmp_path / "a copy").write_bytes(change(path.read_bytes()))
-        return tmp_path / "a copy"
-
-    assert records(changed(examples / "junction.fa")) == records(examples / "junction.fa")
-    for path in examples / "junction.sto", DATA / "version1.gramc", DATA / "hairpins.cm":
-        clean, saved = gramc.build(path), gramc.build(changed(path))
-        assert saved.summary() == clean.summary()
-        assert (saved.score(QUERIES) == clean.score(QUERIES)).all()
-
-
 def test_sequences_as_people_type_them():
     text = ">a first\nac-gt..\n  AC GU\n>a\n\n> é  x\nrynX\n"
     assert records(io.StringIO(text)) == [("a", "ACGUACGU"), ("a", ""), ("é", "RYNN")]

@@ -1,10 +1,10 @@
 """Files as people save, compress, cut and pipe them, through each command that reads them."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
-import random
 import re
 import struct
 from pathlib import Path
@@ -158,10 +158,21 @@ def test_a_bgzip_file_cut_anywhere_is_an_error(tmp_path):
             read_bytes(tmp_path / "cut.gz")
 
 
-def test_a_damaged_later_stream_is_an_error():
-    noise = random.Random(1).randbytes(400_000)
-    with pytest.raises(gramc.InputError, match="damaged"):
-        read_bytes(io.BytesIO(bz2.compress(b">a\nACGU\n") + b"BZh9" + noise))
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_a_damaged_later_stream_is_never_taken_for_the_end(tmp_path, suffix):
+    write_bytes(path := tmp_path / f"one.{suffix}", text := b">a\nACGU\n")
+    stream = path.read_bytes()
+    assert read_bytes(io.BytesIO(stream * 2)) == text * 2
+    for place, byte in enumerate(stream):
+        damaged = stream[:place] + bytes([byte ^ 0x55]) + stream[place + 1 :]
+        for later in damaged, stream[: place + 1][: len(stream) - 1]:
+            with contextlib.suppress(gramc.InputError):
+                assert len(read_bytes(io.BytesIO(stream + later))) == 2 * len(text), place
+
+
+def test_xz_streams_may_be_padded():
+    stream = lzma.compress(text := b">a\nACGU\n")
+    assert read_bytes(io.BytesIO((stream + bytes(20_000)) * 2)) == text * 2
 
 
 @pytest.mark.parametrize("command", [["scan"], ["search", "-Z", 1]])

@@ -1,9 +1,12 @@
 """Decompressing input, and the signs of a cut file that decompressors let pass."""
 
+import bz2
 import io
+import lzma
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, BinaryIO, cast
 
 from xopen import xopen
@@ -13,6 +16,10 @@ _LONGEST_MAGIC = 6
 # The SAM specification, section 4.1: a gzip member whose header gives its size, less one.
 _BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOTALL)
 _LARGEST_BGZF_BLOCK = 1 << 16
+_DECOMPRESSORS: dict[type, Callable[[], Any]] = {
+    bz2.BZ2File: bz2.BZ2Decompressor,
+    lzma.LZMAFile: lzma.LZMADecompressor,
+}
 
 
 class _Tapped(io.RawIOBase):
@@ -31,6 +38,34 @@ class _Tapped(io.RawIOBase):
         return len(data)
 
 
+class _Streams(io.RawIOBase):
+    """Joined bzip2 or xz streams. Python's own readers take a damaged later one for the end."""
+
+    def __init__(self, stream: BinaryIO, start: Callable[[], Any]) -> None:
+        self.stream, self.start, self.current = stream, start, start()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            data = b""
+            if self.current.eof:
+                # Zeros may pad a stream.
+                rest = chain([self.current.unused_data], iter(self._more, b""))
+                if not (data := next(filter(None, (x.lstrip(b"\0") for x in rest)), b"")):
+                    return 0
+                self.current = self.start()
+            elif self.current.needs_input and not (data := self._more()):
+                raise EOFError
+            if plain := self.current.decompress(data, len(buffer)):
+                buffer[: len(plain)] = plain
+                return len(plain)
+
+    def _more(self) -> bytes:
+        return self.stream.read(io.DEFAULT_BUFFER_SIZE)
+
+
 @contextmanager
 def decompressed(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
     """Open a stream that will be read to its end. EOFError means that it is cut short."""
@@ -39,10 +74,8 @@ def decompressed(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
     if name.endswith(_SUFFIXES) and len(buffered.peek(_LONGEST_MAGIC)) < _LONGEST_MAGIC:
         raise EOFError
     with xopen(cast(BinaryIO, buffered), "rb", threads=0) as plain:
-        yield plain
-        # bz2 and lzma stop without a word at a later stream that they cannot read.
-        if plain is not buffered and stream.read(1):
-            raise ValueError("part of it cannot be read")
+        start = _DECOMPRESSORS.get(type(plain))
+        yield io.BufferedReader(_Streams(buffered, start)) if start else plain
     if _lacks_last_block(tapped.tail):
         raise EOFError
 
