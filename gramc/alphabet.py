@@ -173,7 +173,8 @@ class Alphabet:
         return [joined[start:end] for start, end in pairwise(batch.offsets.tolist())]
 
     def decode(self, codes: Bytes) -> str:
-        return np.frombuffer(self.letters.encode(), np.uint8)[codes].tobytes().decode()
+        table = self.letters.encode().ljust(256, b"?")
+        return np.asarray(codes, np.uint8).tobytes().translate(table).decode()
 
 
 RNA = Alphabet(

@@ -36,7 +36,7 @@ def inside(
             plain = [x.cpu().numpy() if torch.is_tensor(x) else x for x in parts]
             others[name] = plain[0] if whole else plain
     call = _Call(model, sequences, labels, cpu, places, others)
-    result: torch.Tensor = Inside.apply(call, *tensors)  # type: ignore[no-untyped-call]
+    result: torch.Tensor = Inside.apply(call, *tensors)  # type: ignore[no-untyped-call, unused-ignore]
     return result
 
 

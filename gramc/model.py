@@ -133,8 +133,7 @@ class Model:
         self, sequences: Sequences, count: int, *, seed: int | None = None, cpu: int | None = None
     ) -> list[list[Parse]]:
         """Return parses of each sequence, drawn independently by their probability given it."""
-        seed = int.from_bytes(os.urandom(8)) if seed is None else seed
-        return self._parses(sequences, count, seed, cpu)
+        return self._parses(sequences, count, _seeded(seed), cpu)
 
     def fold(
         self,
@@ -253,14 +252,17 @@ class Model:
         return count(self.family, length, of, cpu)
 
     def emit(self, count: int = 10, *, seed: int | None = None) -> list[str]:
-        """Return sequences drawn from the model. The same seed and count give the same ones."""
+        """Return sequences drawn from the model. The same seed gives the same ones."""
         return list(self.emitting(count, seed=seed))
 
     def emitting(self, count: int, *, seed: int | None = None) -> Iterator[str]:
         """Yield what `emit` returns, without holding it all."""
-        from gramc.tasks.emit import emit
+        from gramc.compiler.sampler import sample
 
-        return emit(self.family, count, seed)
+        if count < 0 or (seed or 0) < 0:
+            raise InputError("the number of sequences and the seed cannot be negative")
+        batches = sample(self.family.weighted, self.family.background, count, _seeded(seed))
+        return (text for batch in batches for text in RNA.texts(batch))
 
     def cfg(self) -> str:
         """Return the context-free grammar, in the notation of the paper's genCFG."""
@@ -329,6 +331,10 @@ class Model:
         from gramc.tasks.parse import parses
 
         return parses(self._deriver, encoded(sequences), Request(count, seed), cpu)
+
+
+def _seeded(seed: int | None) -> int:
+    return int.from_bytes(os.urandom(8)) if seed is None else seed
 
 
 def encoded(sequences: Sequences) -> Batch:

@@ -24,19 +24,6 @@ typedef struct {
 
 typedef void (*block_kernel)(block *);
 
-// Moves each lane up by a constant number, or down if that is negative, with `filler` coming in.
-INLINE vector moved(vector v, int by, vector filler)
-{
-#if LANES > 1 && !defined(__clang__)
-    return __builtin_shuffle(v, filler, (lane_numbers() - by) & (2 * LANES - 1));
-#else
-    EACH_LANE(l)
-        if (l - by >= 0 && l - by < LANES)
-            LANE(filler, l) = LANE(v, l - by);
-    return filler;
-#endif
-}
-
 // Solves z = moved(base + gain z, direction, carry), an insertion loop that runs along the lanes.
 INLINE vector scanned(vector base, vector gain, vector carry, int direction)
 {

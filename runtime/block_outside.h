@@ -20,15 +20,6 @@ INLINE vector probability(vector inside, vector outside, vector factor)
 #endif
 }
 
-INLINE real total_of(vector v)
-{
-#if LANES > 1
-    UNROLLED_FOR(int by = LANES / 2; by > 0; by /= 2)
-        v += moved(v, -by, v);
-#endif
-    return LANE(v, 0);
-}
-
 INLINE vector *outside_block(const sequence *q, int s, int k)
 {
     const step_state *state = q->steps + s;

@@ -299,14 +299,6 @@ static void trace(parser *q, int draw, int32_t *labels)
 }
 
 #ifdef share
-INLINE real total_of(vector v)
-{
-    real total = 0;
-    EACH_LANE(l)
-        total += LANE(v, l);
-    return total;
-}
-
 // Adds to a row's outside values what one split owes them. As for inside values, the terms from
 // beyond a block of lengths are added to all its rows when it starts, which is at its longest.
 INLINE void collect_split(const parser *q, chart c, int n, int64_t d, gramc_reader reader,

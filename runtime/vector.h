@@ -181,6 +181,28 @@ INLINE vector shift_in(vector v, real last)
 #endif
 }
 
+// Moves each lane up by a constant number, or down if that is negative, with `filler` coming in.
+INLINE vector moved(vector v, int by, vector filler)
+{
+#if LANES > 1 && !defined(__clang__)
+    return __builtin_shuffle(v, filler, (lane_numbers() - by) & (2 * LANES - 1));
+#else
+    EACH_LANE(l)
+        if (l - by >= 0 && l - by < LANES)
+            LANE(filler, l) = LANE(v, l - by);
+    return filler;
+#endif
+}
+
+INLINE real total_of(vector v)
+{
+#if LANES > 1
+    UNROLLED_FOR(int by = LANES / 2; by > 0; by /= 2)
+        v += moved(v, -by, v);
+#endif
+    return LANE(v, 0);
+}
+
 INLINE void fill(vector *to, ptrdiff_t count, vector value)
 {
     for (ptrdiff_t k = 0; k < count; k++)

@@ -218,6 +218,12 @@ def walks():
         yield walker.walk(length, np.random.default_rng(length))
 
 
+@kind
+def samples():
+    for model in imported(), built(), gramc.build(consensus=""):
+        yield from model.emit(20, seed=1)
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("kinds", nargs="*", default=KINDS)

@@ -1,6 +1,8 @@
 """Every prototype, a user's own, and models that are fitted, refined or written for Infernal."""
 
+import itertools
 import re
+from collections import Counter
 from math import comb
 
 import numpy as np
@@ -188,3 +190,14 @@ def test_refine_on_the_command_line(examples, tmp_path):
     ) - len(re.findall(r"^(#|//|$)", aligned.read_text()[:-1], re.M))
     with pytest.raises(gramc.InputError, match="input"):
         build("--refine", aligned, aligned)
+
+
+@pytest.mark.parametrize("prototype", ["affine", "g6", "infernal"])
+def test_emitted_sequences_are_as_likely_as_inside_says(prototype):
+    model = gramc.build(consensus="<*>", rows=["GAC", "G-C", "-AU"], prototype=prototype)
+    drawn = model.emit(100_000, seed=1)
+    assert drawn[:5] == model.emit(5, seed=1) != model.emit(5, seed=2)
+    short = ["".join(x) for n in range(5) for x in itertools.product("ACGU", repeat=n)]
+    bits = model.score(short, algebra="inside") - 2 * np.array(list(map(len, short)))
+    expected, seen = len(drawn) * np.exp2(bits), Counter(drawn)
+    assert (np.abs([seen[x] for x in short] - expected) < 4 * np.sqrt(expected) + 2).all()

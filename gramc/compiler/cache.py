@@ -60,6 +60,12 @@ class Cache:
         """Return a library that `has` has found or `build` has made."""
         return self._libraries[name]
 
+    def runtime(self, name: str) -> Any:
+        """Return the library of one of the runtime's own C files."""
+        if not self.has(name):
+            self.build({(name,): (resource_folder("runtime") / f"{name}.c").read_text()}, ())
+        return self.load(name)
+
     def build(self, sources: Mapping[tuple[str, ...], str], flags: Sequence[str]) -> None:
         """Compile each source into a library that loads under any of its names."""
         with self._workshop() as workshop:

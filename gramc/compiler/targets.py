@@ -9,7 +9,6 @@ from gramc.compiler.cache import Cache, default_cache, digest
 from gramc.compiler.links import Link
 from gramc.compiler.semirings import Semiring
 from gramc.compiler.shapes import Shape
-from gramc.compiler.toolchain import resource_folder
 from gramc.errors import ToolchainError
 
 Task = Literal["score", "trace", "count", "blocks", "scan"]
@@ -33,10 +32,8 @@ _INSTRUCTION_SETS = (
 
 def instruction_sets() -> dict[str, InstructionSet]:
     """Return those that this machine can run, the fastest last."""
-    cache = default_cache()
-    if not cache.has("cpu"):
-        cache.build({("cpu",): (resource_folder("runtime") / "cpu.c").read_text()}, ())
-    return {each.name: each for each in _INSTRUCTION_SETS[: 2 + cache.load("cpu").gramc_cpu()]}
+    count = 2 + default_cache().runtime("cpu").gramc_cpu()
+    return {each.name: each for each in _INSTRUCTION_SETS[:count]}
 
 
 def instruction_set(name: str | None = None) -> InstructionSet:

@@ -4,7 +4,6 @@ import numpy as np
 
 from gramc.alphabet import Bytes, Floats, Integers
 from gramc.compiler.cache import default_cache
-from gramc.compiler.toolchain import resource_folder
 
 _DRAWS = 1 << 16  # This many stay in the processor's cache.
 
@@ -16,9 +15,7 @@ class Walker:
         assert probabilities.shape == successors.shape
         assert 0 <= successors.min() <= successors.max() < len(successors)
         cache = default_cache()
-        if not cache.has("markov"):
-            cache.build({("markov",): (resource_folder("runtime") / "markov.c").read_text()}, ())
-        self._walk, self._pointer = cache.load("markov").gramc_walk, cache.ffi.from_buffer
+        self._walk, self._pointer = cache.runtime("markov").gramc_walk, cache.ffi.from_buffer
         self._tables = (
             self._pointer("double[]", probabilities.cumsum(axis=1)),
             self._pointer("int32_t[]", successors.astype(np.int32)),
