@@ -17,8 +17,6 @@ Bytes = NDArray[np.uint8]
 SKIPPED = 254
 INVALID = 255
 
-_CHUNK = 1 << 16  # Temporary copies of this many codes stay in the processor's cache.
-
 Place = Callable[[int, int], str]
 """Says, for an error message, where a character is, given its sequence's number and its own."""
 
@@ -151,22 +149,20 @@ class Alphabet:
             f"{place(number, bad)}: {letter!r} is not in the {self.name} alphabet{hint}"
         )
 
+    def complement(self, codes: Bytes) -> None:
+        """In place, for nucleotides, whose order puts each residue opposite its complement."""
+        if codes.max(initial=0) < len(self.residues):
+            np.subtract(len(self.residues) - 1, codes, out=codes)
+        else:
+            codes.data[:] = codes.tobytes().translate(self._complements)
+
     def reverse_complement(self, batch: Batch) -> Batch:
-        """For nucleotides, whose order puts each residue opposite its complement."""
-        codes, offsets = batch.codes, batch.offsets
-        turned = np.empty_like(codes)
-        for start in range(0, len(codes), _CHUNK):
-            end = min(start + _CHUNK, len(codes))
-            first, last = offsets.searchsorted([start, end - 1], "right")
-            bounds = offsets[first - 1 : last + 1]
-            mirrors = bounds[:-1] + bounds[1:] - 1  # A code's place and its image's add up to this.
-            if first == last:
-                chunk = codes[mirrors[0] + 1 - end : mirrors[0] + 1 - start][::-1].copy()
-            else:
-                images = np.repeat(mirrors, np.diff(bounds.clip(start, end)))
-                chunk = codes[images - np.arange(start, end)]
-            turned.data[start:end] = chunk.tobytes().translate(self._complements)
-        return Batch(turned, offsets)
+        mirrors = (
+            batch.offsets[:-1] + batch.offsets[1:] - 1
+        )  # A place and its image add up to this.
+        turned = batch.codes[np.repeat(mirrors, batch.lengths) - np.arange(len(batch.codes))]
+        self.complement(turned)
+        return Batch(turned, batch.offsets)
 
     def texts(self, batch: Batch) -> list[str]:
         joined = self.decode(batch.codes)

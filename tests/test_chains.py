@@ -7,7 +7,8 @@ from generators import random_sequence
 from gramc.adp import Call, Grammar, Nonterminal, WeightedGrammar, evaluate
 from gramc.adp.weighted import log_total
 from gramc.alphabet import RNA
-from gramc.compiler.chains import SEED_TILE, Chain, find_seeds
+from gramc.compiler.chain_schedule import chain_of
+from gramc.compiler.chains import SEED_TILE, find_seeds
 from gramc.compiler.program import Program
 from gramc.compiler.semirings import INSIDE, MAX_PLUS, ODDS_32, ODDS_64, SATURATING
 from gramc.compiler.windows import Text, Windows
@@ -61,7 +62,7 @@ def test_chains_equal_the_reference(chosen, semiring):
         algebra = weighted.algebra() if semiring == MAX_PLUS else weighted.algebra(log_total)
         add = np.maximum.reduce if semiring == MAX_PLUS else np.logaddexp2.reduce
         queries = [random_sequence(rng, n) for n in (1, 2, 6)] + ["ACNGU"]
-        chain = Chain.of(filters.GAPPED, weights, emissions)
+        chain = chain_of(filters.GAPPED, weights, emissions)
         found = chain.spreads(semiring, *laid_out(queries * 6))[-len(queries) :]
         for query, (bits, peak, _) in zip(queries, found.tolist(), strict=True):
             by_start = [

@@ -28,13 +28,13 @@ from gramc.adp import (
 from gramc.adp.weighted import log_total
 from gramc.alphabet import RNA, Alphabet
 from gramc.compiler import targets
-from gramc.compiler.circuit import Kind
 from gramc.compiler.counting import ParseCounter
 from gramc.compiler.derivations import Deriver, Request
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.program import Program
 from gramc.compiler.schedule import Keep
 from gramc.compiler.semirings import CYK, INSIDE, LOG_SUM, MAX_PLUS, MODULAR, ODDS_32, ODDS_64
+from gramc.compiler.shapes import Kind
 from gramc.family.generate import specialise
 from gramc.family.prototypes import G5A, G5M
 

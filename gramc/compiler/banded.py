@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Alphabet, Batch, Floats, Integers
-from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.compiled import Compiled
-from gramc.compiler.plan import Fields, Loaded, Struct
 from gramc.compiler.semirings import (
     LOG_SUM,
     MAX_PLUS,
@@ -22,6 +20,8 @@ from gramc.compiler.semirings import (
     Semiring,
     unsettled,
 )
+from gramc.compiler.stored import BlockPlan
+from gramc.compiler.structs import Fields, Loaded, Struct
 from gramc.compiler.targets import Target
 
 

@@ -10,8 +10,7 @@ from itertools import count
 from typing import Literal, NamedTuple
 
 from gramc.adp.graphs import components
-from gramc.compiler.circuit import Kind
-from gramc.compiler.shapes import Shape, places
+from gramc.compiler.shapes import Kind, Shape, places
 from gramc.errors import GrammarError
 
 

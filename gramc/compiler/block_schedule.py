@@ -1,21 +1,21 @@
 """A grammar's steps on banded blocks, as the arrays of runtime/block_plan.h."""
 
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from gramc.adp import WeightedGrammar
-from gramc.alphabet import Floats, Integers
-from gramc.compiler.circuit import Kind
 from gramc.compiler.gauge import gauge, run_bits
 from gramc.compiler.hints import Hints
+from gramc.compiler.instances import Instance, instance
 from gramc.compiler.lowering import Lowered
-from gramc.compiler.plan import Fields, Parameters, label_fields, records, side_labels
+from gramc.compiler.plan import label_fields, parameters_of, records, side_labels
 from gramc.compiler.productions import EMPTY, UNSCORED
 from gramc.compiler.schedule import ParameterOrder
-from gramc.compiler.shapes import Instance, Operation, Shape, instance, places
+from gramc.compiler.shapes import Kind, Operation, Shape, places
+from gramc.compiler.stored import BlockPlan
+from gramc.compiler.structs import Fields
 from gramc.errors import GrammarError
 
 _INPUT = -1  # the kind of slot that is not a node
@@ -58,21 +58,6 @@ class _Slot(NamedTuple):
     step: int = 0
     source: int = 0
     tally: int = -1
-
-
-@dataclass(frozen=True)
-class BlockPlan:
-    """Holds only arrays and shapes, so that it is quick to store and load."""
-
-    shapes: list[Shape]
-    fields: Fields
-    parameters: Parameters
-    edge_bits: Floats
-    codes: int
-    modes: list[int]  # for each of the root's inputs, which of the axiom's rules it is
-    marks: Integers  # pairs of an edge and a rule that it applies
-    rules: int
-    tables: Integers  # for each emission table: its first rule, its axes, and its first count
 
 
 def block_plan(weighted: WeightedGrammar, hints: Hints) -> BlockPlan:
@@ -128,7 +113,7 @@ class _Scheduler:
         self.plan = BlockPlan(
             list(self.shapes),
             self._fields(hints) | {"tallies": tallies},
-            Parameters.gather(flow, self.order, self.gauged, lowered.codes),
+            parameters_of(flow, self.order, self.gauged, lowered.codes),
             np.array([self.gauged.edges[node][place] for node, place, _ in self.edges]),
             lowered.codes,
             [edge.before[0] - first_rule for edge in self.circuit.nodes[root].edges],

@@ -9,7 +9,7 @@ import hashlib
 import os
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -33,6 +33,14 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
+def files_digest(paths: Iterable[str | Path]) -> str:
+    content = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb", buffering=0) as file:
+            content.update(file.read())
+    return content.hexdigest()
+
+
 class Cache:
     """The libraries of one user, one compiler, one kind of machine and one version of gramc's C."""
 
@@ -42,8 +50,7 @@ class Cache:
         sources = [*sorted(here.glob("*codegen.py")), here / "toolchain.py", here / "cache.py"]
         for name in ("runtime", "templates"):
             sources += sorted(resource_folder(name).glob("*.*"))
-        content = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-        key = digest(os.geteuid(), identity(self.compiler), content)
+        key = digest(os.geteuid(), identity(self.compiler), files_digest(sources))
         self.folder = choose_folder(root, f"kernels-{key}")
         self.ffi = self._load_declarations()
         self._libraries: dict[str, Any] = {}

@@ -1,18 +1,16 @@
 """Chains: a link's rules repeated along many columns, run with a window in each lane."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gramc.adp import Grammar
 from gramc.alphabet import Floats
 from gramc.compiler.cache import default_cache
-from gramc.compiler.links import ANY_RESIDUE, Link, link_of
-from gramc.compiler.plan import Struct
+from gramc.compiler.links import ANY_RESIDUE, Link
 from gramc.compiler.semirings import SATURATING, Semiring
+from gramc.compiler.structs import Struct
 from gramc.compiler.targets import chain_columns, load_chain
 from gramc.compiler.windows import Text, Windows, collected
 
@@ -30,36 +28,12 @@ class Seeds(NamedTuple):
     width: int
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(NamedTuple):
     """Bits by [column, weighted rule] and by [column, scored rule, residue], in the gauge."""
 
     link: Link
     weights: Floats
     tables: Floats
-
-    @classmethod
-    def of(cls, grammar: Grammar, weights: Floats, emissions: Mapping[int, Floats]) -> "Chain":
-        """Take bits by [column, rule], and for some rules by [column, residue].
-
-        The first rule of each nonterminal but the axiom must have a finite weight.
-        """
-        link = link_of(grammar, set(emissions))
-        first = {move.head: number for number, move in reversed(list(enumerate(link.moves)))}
-
-        def below(number: int) -> Floats:
-            move = link.moves[number]
-            inherited = gauge(move.child)
-            return weights[:, number] + (np.append(inherited[1:], 0) if move.onward else inherited)
-
-        def gauge(name: str | None) -> Floats:
-            leads = name and not link.moves[first[name]].weighted and first[name] not in emissions
-            return below(first[name]) if name and leads else np.zeros(len(weights))
-
-        gauged = [below(number) - gauge(move.head) for number, move in enumerate(link.moves)]
-        kept = [bits for bits, move in zip(gauged, link.moves, strict=True) if move.weighted]
-        tables = [emissions[number] + gauged[number][:, None] for number in sorted(emissions)]
-        return cls(link, np.stack(kept, axis=1), np.stack(tables, axis=1))
 
     def spreads(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 
 from gramc.adp import Terminal
 from gramc.adp.graphs import components, reachable
-from gramc.compiler.circuit import Kind, build_circuit
+from gramc.compiler.circuit import build_circuit
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.hints import Note
 from gramc.compiler.lookups import Lookup, Lookups, Site
@@ -19,6 +19,7 @@ from gramc.compiler.productions import (
     Productions,
     trim,
 )
+from gramc.compiler.shapes import Kind
 from gramc.compiler.splits import remove_splits
 
 # What an emission scores: its one or two terminals, and their joint lookups.

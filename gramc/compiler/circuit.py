@@ -4,7 +4,6 @@ Only sums and splits make choices, and an emission that several productions shar
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 from gramc.compiler.hints import Note
@@ -18,22 +17,7 @@ from gramc.compiler.productions import (
     Productions,
     Table,
 )
-
-
-class Kind(IntEnum):
-    """A node's value on the span i..j of a query x, from its children Y and Z.
-
-    A residue on the right is scored and consumed in two steps, so that one ADVANCE, the only
-    operation that crosses vector lanes, serves all the productions of a nonterminal.
-    """
-
-    EMPTY = 0  # one if i = j
-    SUM = 1  # the sum of weight * Y(i, j)
-    LEFT = 2  # score(x[i]) * Y(i + 1, j)
-    PAIR = 3  # score(x[i], x[j]) * Y(i + 1, j)
-    PEEK = 4  # score(x[j]) * Y(i, j)
-    ADVANCE = 5  # Y(i, j - 1)
-    SPLIT = 6  # the sum of Y(i, k) * Z(k, j)
+from gramc.compiler.shapes import Kind
 
 
 class Edge(NamedTuple):

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from gramc.compiler.circuit import Kind
-from gramc.compiler.shapes import Shape
+from gramc.compiler.shapes import Kind, Shape
 from gramc.compiler.toolchain import resource_folder
 
 

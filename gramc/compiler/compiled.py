@@ -4,9 +4,11 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 
 from gramc.compiler.cache import default_cache
-from gramc.compiler.plan import Fields, Loaded, Struct
 from gramc.compiler.shapes import Shape
+from gramc.compiler.structs import Fields, Loaded, Struct
 from gramc.compiler.targets import Target, Task, instruction_set, load
+
+MAX_LENGTH = 100_000  # of a sequence that is parsed whole
 
 _STRUCTS = {"blocks": "gramc_blocks", "scan": "gramc_scan"}
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats
-from gramc.compiler.circuit import Kind
-from gramc.compiler.plan import Struct
-from gramc.compiler.program import MAX_LENGTH, Program
+from gramc.compiler.compiled import MAX_LENGTH
+from gramc.compiler.program import Program
 from gramc.compiler.semirings import LOG_SUM, MODULAR, Semiring
+from gramc.compiler.shapes import Kind
+from gramc.compiler.structs import Struct
 from gramc.compiler.threads import run_threads, thread_count
 from gramc.errors import InputError, LimitError
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gramc.adp.graphs import components, derivable, reachable
-from gramc.compiler.circuit import Circuit, Kind
+from gramc.compiler.circuit import Circuit
 from gramc.compiler.productions import EMPTY, UNSCORED
+from gramc.compiler.shapes import Kind
 
 _MOST_INHERITED = 3
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Batch, Floats
-from gramc.compiler.plan import Fields, Struct, circuit_fields
+from gramc.compiler.plan import circuit_fields
 from gramc.compiler.program import Program, longest_first
 from gramc.compiler.schedule import Keep
 from gramc.compiler.semirings import CYK, LOG_SUM, ODDS_64, Semiring, unsettled
+from gramc.compiler.structs import Fields, Struct
 from gramc.errors import InputError, LimitError
 
 Derivation = NDArray[np.int32]

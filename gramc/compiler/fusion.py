@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from gramc.adp.graphs import components
-from gramc.compiler.circuit import Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.productions import EMPTY
+from gramc.compiler.shapes import Kind
 
 # Parts that share a child are fused up to this many edges; vector registers run out soon after.
 _FUSED_EDGES = 48

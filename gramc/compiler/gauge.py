@@ -14,9 +14,10 @@ import numpy as np
 
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Floats
-from gramc.compiler.circuit import Edge, Kind
+from gramc.compiler.circuit import Edge
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.productions import EMPTY, UNSCORED, Table
+from gramc.compiler.shapes import Kind
 
 Weight = TypeVar("Weight", float, Floats)
 CONSTANT = -1

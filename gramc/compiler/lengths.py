@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Floats
-from gramc.compiler.circuit import Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.gauge import CONSTANT, Gauged, eliminate
 from gramc.compiler.productions import EMPTY
+from gramc.compiler.shapes import Kind
 
 _TILTS = np.geomspace(0.002, 12, 56)  # in bits for each residue
 _POINTS = np.exp2(np.concatenate([[0], _TILTS, -_TILTS]))

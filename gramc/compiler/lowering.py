@@ -5,15 +5,17 @@ from functools import cached_property
 
 from gramc.adp import WeightedGrammar
 from gramc.adp.analysis import span_order
-from gramc.compiler.circuit import Kind, build_circuit
+from gramc.compiler.circuit import build_circuit
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.fusion import Phase, fuse, unroll
 from gramc.compiler.gauge import Gauged, gauge, no_gauge
 from gramc.compiler.hints import NO_HINTS, Hints
-from gramc.compiler.plan import Parameters, code_count
+from gramc.compiler.plan import code_count, parameters_of
 from gramc.compiler.productions import by_length, flatten, has_empty_cycle, trim
 from gramc.compiler.schedule import Keep, Schedule, schedule
+from gramc.compiler.shapes import Kind
 from gramc.compiler.splits import remove_splits
+from gramc.compiler.stored import Parameters
 
 
 class Lowered:
@@ -48,6 +50,6 @@ class Lowered:
     def scheduled(self, keep: Keep = Keep.NOTHING) -> tuple[Schedule, Parameters]:
         if keep not in self._schedules:
             steps = schedule(self.flow, self._unrolled, keep, self.lengths_only)
-            parameters = Parameters.gather(self.flow, steps, self.gauged, self.codes)
+            parameters = parameters_of(self.flow, steps, self.gauged, self.codes)
             self._schedules[keep] = steps, parameters
         return self._schedules[keep]

@@ -16,8 +16,8 @@ from gramc.compiler.cache import default_cache
 from gramc.compiler.charts import chart_plan
 from gramc.compiler.linear import is_linear, linear_plan
 from gramc.compiler.lookups import Lookups
-from gramc.compiler.plan import Fields, Struct
 from gramc.compiler.semirings import LOG_SUM, MAX_PLUS_64, ODDS_64, Semiring, unsettled
+from gramc.compiler.structs import Fields, Struct
 from gramc.compiler.targets import Target, instruction_set, load_parser
 from gramc.compiler.threads import fitting_threads, thread_count
 from gramc.compiler.tracks import Queries, Tracks

@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Alphabet, Floats
-from gramc.compiler.circuit import Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.gauge import Gauged
 from gramc.compiler.productions import UNSCORED
 from gramc.compiler.schedule import ParameterOrder, Schedule
 from gramc.compiler.semirings import Semiring
+from gramc.compiler.shapes import Kind
+from gramc.compiler.stored import Parameters
+from gramc.compiler.structs import Fields
 
-_COMMON = 4  # as in runtime/strip.h
-
-Fields = dict[str, NDArray[Any] | int | float]
+_COMMON = 4  # as in runtime/scores.h
 
 
 def code_count(alphabet: Alphabet) -> int:
@@ -32,46 +29,26 @@ def records(rows: Sequence[Sequence[int]]) -> NDArray[np.int32]:
     return np.fromiter(chain.from_iterable(rows), np.int32).reshape(len(rows), -1)
 
 
-@dataclass(frozen=True)
-class Parameters:
-    """In bits, in the order of a schedule's steps."""
+def parameters_of(
+    flow: Dataflow, schedule: ParameterOrder, gauged: Gauged, codes: int
+) -> Parameters:
+    def tables(nodes: list[int], axes: int) -> Floats:
+        rows = [gauged.table_row[flow.circuit.nodes[node].table] for node in nodes]
+        shifts = np.array([gauged.edges[node][0] for node in nodes]).reshape(-1, *[1] * axes)
+        stack = gauged.tables[axes][rows] + shifts
+        padding = [(0, 0)] + [(0, codes - stack.shape[1])] * axes
+        return np.pad(stack, padding, constant_values=-np.inf)
 
-    weights: Floats
-    singles: Floats
-    pairs: Floats
-
-    @classmethod
-    def gather(
-        cls, flow: Dataflow, schedule: ParameterOrder, gauged: Gauged, codes: int
-    ) -> "Parameters":
-        def tables(nodes: list[int], axes: int) -> Floats:
-            rows = [gauged.table_row[flow.circuit.nodes[node].table] for node in nodes]
-            shifts = np.array([gauged.edges[node][0] for node in nodes]).reshape(-1, *[1] * axes)
-            stack = gauged.tables[axes][rows] + shifts
-            padding = [(0, 0)] + [(0, codes - stack.shape[1])] * axes
-            return np.pad(stack, padding, constant_values=-np.inf)
-
-        by_right = tables(schedule.pairs, 2).transpose(0, 2, 1)
-        common = by_right[:, :_COMMON, :_COMMON].reshape(-1, _COMMON**2)
-        return cls(
-            np.array([gauged.edges[node][place] for node, place in schedule.weights]),
-            tables(schedule.singles, 1),
-            np.hstack([common, by_right.reshape(-1, codes**2)]),
-        )
-
-    @cached_property
-    def extremes(self) -> tuple[float, float]:
-        bits = np.concatenate([x.ravel() for x in (self.weights, self.singles, self.pairs)])
-        return float(bits[bits > -np.inf].min(initial=0)), float(bits.max(initial=0))
-
-    def fit(self, semiring: Semiring, may_vanish: bool = False) -> bool:
-        """Tell whether all keep their precision, or if `may_vanish`, whether none is too large."""
-        least, most = self.extremes
-        return semiring.logarithmic or max(most, 0 if may_vanish else -least) < semiring.widest
-
-    def fields(self, semiring: Semiring) -> Fields:
-        arrays = {"weights": self.weights, "singles": self.singles, "pairs": self.pairs}
-        return {name: semiring.values(bits) for name, bits in arrays.items()}
+    by_right = tables(schedule.pairs, 2).transpose(0, 2, 1)
+    common = by_right[:, :_COMMON, :_COMMON].reshape(-1, _COMMON**2)
+    arrays = (
+        np.array([gauged.edges[node][place] for node, place in schedule.weights]),
+        tables(schedule.singles, 1),
+        np.hstack([common, by_right.reshape(-1, codes**2)]),
+    )
+    bits = np.concatenate([x.ravel() for x in arrays])
+    least, most = bits[bits > -np.inf].min(initial=0), bits.max(initial=0)
+    return Parameters(*arrays, float(least), float(most))
 
 
 def schedule_fields(flow: Dataflow, schedule: Schedule, offset: float) -> Fields:
@@ -146,27 +123,3 @@ def circuit_fields(
         "weights": semiring.values(np.array([0.0, *chain.from_iterable(gauged.edges)])),
         "marks": np.array(marks, np.int32),
     }
-
-
-class Struct:
-    """A C struct that keeps alive the arrays that it points to."""
-
-    def __init__(self, ffi: Any, name: str, fields: Fields, **pointers: Any) -> None:
-        self.pointer = ffi.new(f"{name} *")
-        self._owned: list[object] = [pointers, fields]
-        for key, value in (fields | pointers).items():
-            if isinstance(value, np.ndarray):
-                array = value if value.flags.c_contiguous else np.ascontiguousarray(value)
-                self.keep(array)
-                value = ffi.cast("void *", array.ctypes.data)
-            setattr(self.pointer, key, value)
-
-    def keep(self, value: object) -> None:
-        self._owned.append(value)
-
-
-class Loaded(NamedTuple):
-    """A task's driver, and a plan whose kernels are compiled and loaded."""
-
-    driver: Any
-    plan: Struct

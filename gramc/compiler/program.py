@@ -8,24 +8,16 @@ from numpy.typing import NDArray
 
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import Batch, Floats, Integers
-from gramc.compiler.compiled import Compiled
+from gramc.compiler.compiled import MAX_LENGTH, Compiled
 from gramc.compiler.hints import NO_HINTS, Hints
 from gramc.compiler.lowering import Lowered
-from gramc.compiler.plan import (
-    Fields,
-    Loaded,
-    Struct,
-    label_fields,
-    scaling_fields,
-    schedule_fields,
-)
+from gramc.compiler.plan import label_fields, scaling_fields, schedule_fields
 from gramc.compiler.schedule import Keep
 from gramc.compiler.semirings import Semiring, unsettled
+from gramc.compiler.structs import Fields, Loaded, Struct
 from gramc.compiler.targets import Target, Task
 from gramc.compiler.threads import fitting_threads, run_threads, thread_count
 from gramc.errors import LimitError
-
-MAX_LENGTH = 100_000
 
 # Beyond this length, a sequence in each lane no longer fits the second-level cache.
 WIDE_LENGTH = 128

@@ -8,7 +8,7 @@ from gramc.adp import Terminal, WeightedGrammar
 from gramc.adp.analysis import useful_rules
 from gramc.alphabet import Batch, Floats
 from gramc.compiler.cache import default_cache
-from gramc.compiler.plan import Fields, Struct
+from gramc.compiler.structs import Fields, Struct
 from gramc.errors import InputError, LimitError
 
 _MAX_STEPS = 1_000_000

@@ -1,24 +1,24 @@
 """A grammar's steps for scanning, as the arrays of `gramc_scan` in runtime/search_plan.h."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gramc.adp import WeightedGrammar
-from gramc.alphabet import Floats
-from gramc.compiler.circuit import Kind
 from gramc.compiler.fusion import unroll
 from gramc.compiler.gauge import gauge, run_bits
 from gramc.compiler.hints import Hints
+from gramc.compiler.instances import instance
 from gramc.compiler.lengths import Lengths
 from gramc.compiler.lowering import Lowered
-from gramc.compiler.plan import Fields, Parameters, records
+from gramc.compiler.plan import parameters_of, records
 from gramc.compiler.productions import EMPTY
 from gramc.compiler.schedule import ParameterOrder, Pool, Step
-from gramc.compiler.shapes import Shape, instance
+from gramc.compiler.shapes import Kind, Shape
+from gramc.compiler.stored import Limits, ScanPlan
+from gramc.compiler.structs import Fields
 from gramc.errors import GrammarError
 
 _SPLIT, _ENTRY = -1, -2
@@ -27,26 +27,10 @@ _LONGEST = (
     1e-2  # a loose bound on the share of the grammar's weight beyond its longest expected span
 )
 
-Limits = Literal["tight", "loose", "thorough"]
-"""Tight and loose limits on lengths leave out runs. Thorough ones count them, and start at zero."""
-
 # How much of a node's weight may lie beyond them. The loose ones come close to Infernal's.
 _SHARES: dict[Limits, float] = {"tight": 1e-5, "loose": 2e-14, "thorough": 1e-12}
 # With runs, what lies within the limits of a long span still scores by itself.
 _WITH_RUNS: dict[Limits, float] = {"tight": 2e-3}
-
-
-@dataclass(frozen=True)
-class ScanPlan:
-    """Holds only arrays and shapes, so that it is quick to store and load."""
-
-    shapes: list[Shape]
-    fields: Fields
-    parameters: Parameters
-    entries: Floats
-    codes: int
-    limits: dict[Limits, NDArray[np.int32]]  # by step, the shortest and longest span
-    longest: int  # the longest span that the grammar is expected to derive
 
 
 def scan_plan(weighted: WeightedGrammar, hints: Hints) -> ScanPlan:
@@ -108,7 +92,7 @@ class _Scheduler:
         self.plan = ScanPlan(
             list(self.shapes),
             fields,
-            Parameters.gather(flow, self.order, self.gauged, lowered.codes),
+            parameters_of(flow, self.order, self.gauged, lowered.codes),
             np.array(self.entry_bits),
             lowered.codes,
             limits,

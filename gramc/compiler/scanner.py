@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from gramc.alphabet import Floats
 from gramc.compiler.compiled import Compiled
-from gramc.compiler.plan import Fields, Loaded
-from gramc.compiler.scan_schedule import Limits, ScanPlan
 from gramc.compiler.semirings import Semiring
+from gramc.compiler.stored import Limits, ScanPlan
+from gramc.compiler.structs import Fields, Loaded
 from gramc.compiler.targets import Target
 from gramc.compiler.windows import Text, Windows, collected
 

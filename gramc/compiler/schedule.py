@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from gramc.compiler.circuit import Kind
 from gramc.compiler.dataflow import Dataflow
 from gramc.compiler.fusion import Phase
+from gramc.compiler.instances import Instance, instance
 from gramc.compiler.productions import EMPTY
-from gramc.compiler.shapes import Instance, Shape, instance
+from gramc.compiler.shapes import Kind, Shape
 
 
 class Action(IntEnum):

@@ -1,13 +1,24 @@
 """Shapes: groups of nodes with their identities and parameters taken out. Each has one kernel."""
 
-from collections.abc import Container
+from enum import IntEnum
 from itertools import count
 from typing import NamedTuple
 
-from gramc.adp.graphs import components
-from gramc.compiler.circuit import Kind
-from gramc.compiler.dataflow import Dataflow
-from gramc.compiler.productions import UNSCORED
+
+class Kind(IntEnum):
+    """A node's value on the span i..j of a query x, from its children Y and Z.
+
+    A residue on the right is scored and consumed in two steps, so that one ADVANCE, the only
+    operation that crosses vector lanes, serves all the productions of a nonterminal.
+    """
+
+    EMPTY = 0  # one if i = j
+    SUM = 1  # the sum of weight * Y(i, j)
+    LEFT = 2  # score(x[i]) * Y(i + 1, j)
+    PAIR = 3  # score(x[i], x[j]) * Y(i + 1, j)
+    PEEK = 4  # score(x[j]) * Y(i, j)
+    ADVANCE = 5  # Y(i, j - 1)
+    SPLIT = 6  # the sum of Y(i, k) * Z(k, j)
 
 
 class Operation(NamedTuple):
@@ -32,41 +43,6 @@ class Shape(NamedTuple):
 
     def how_many(self, kind: Kind) -> int:
         return sum(operation.kind == kind for operation in self.operations)
-
-
-class Instance(NamedTuple):
-    """A shape, and the circuit's nodes that are its inputs, operations and outputs."""
-
-    shape: Shape
-    inputs: list[int]
-    nodes: list[int]
-    outputs: list[int]
-
-
-def instance(flow: Dataflow, group: list[int], wanted: Container[int]) -> Instance:
-    """Describe a group of parts whose nodes in `wanted` must be stored."""
-    circuit, children = flow.circuit, flow.children
-    members = [node for part in group for node in circuit.parts[part]]
-    inside = set(members)
-    earlier = {node: [x for x in flow.same_span(node) if x in inside] for node in members}
-    order = [node for (node,) in components(members, earlier.__getitem__)]
-    inputs = list(dict.fromkeys([x for node in order for x in children[node] if x not in inside]))
-    number = {node: place for place, node in enumerate(inputs + order)}
-
-    def operation(node: int) -> Operation:
-        kind, _, table = circuit.nodes[node]
-        if kind == Kind.SPLIT:
-            flags = [child in flow.nullable for child in children[node]]
-        else:
-            flags = flow.weighted_edges(node)
-        operands = tuple([number[child] for child in children[node]])
-        nonempty = kind == Kind.SUM and node in circuit.notes and circuit.notes[node].nonempty
-        best = circuit.start == "best" and node == circuit.root.child
-        return Operation(kind, operands, tuple(flags), table != UNSCORED, nonempty, best)
-
-    outputs = [node for node in order if node in wanted]
-    shape = Shape(len(inputs), tuple(map(operation, order)), tuple([number[x] for x in outputs]))
-    return Instance(shape, inputs, order, outputs)
 
 
 def places(shape: Shape) -> list[int]:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from gramc.adp import WeightedGrammar
 from gramc.alphabet import INVALID, SKIPPED
 from gramc.compiler.codegen import render, write_kernel
+from gramc.compiler.compiled import MAX_LENGTH
 from gramc.compiler.lowering import Lowered
 from gramc.compiler.plan import scaling_fields, schedule_fields
-from gramc.compiler.program import MAX_LENGTH
 from gramc.compiler.schedule import Action
 from gramc.compiler.semirings import LOG_SUM, MAX_PLUS, ODDS_32, ODDS_64
 from gramc.compiler.toolchain import resource_folder

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramc.alphabet import Batch, Bytes, Integers
-from gramc.compiler.plan import Fields, Struct
+from gramc.compiler.structs import Fields, Struct
 
 
 class Windows(NamedTuple):

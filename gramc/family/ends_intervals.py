@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from gramc.adp import Nonterminal
 from gramc.compiler.hints import Note
 from gramc.family import consensus
-from gramc.family.labels import label
 from gramc.family.rules import Base, Item, Option, Rules, fragment_chance, merged, variant
-from gramc.formats.hits import KINDS, MATCHED, Cut
+from gramc.formats.hits import KINDS, MATCHED, Cut, label
 
 _WHOLE, _PREFIX, _SUFFIX, _BOTH, _ENTRY = range(5)  # layers
 _INTACT = 0.5

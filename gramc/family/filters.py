@@ -6,13 +6,13 @@ import numpy as np
 
 from gramc.adp import BASE, Grammar, Nonterminal, WeightedGrammar, f, nonterminals
 from gramc.alphabet import RNA, Floats
+from gramc.compiler.chain_schedule import chain_of
 from gramc.compiler.chains import Chain
 from gramc.compiler.hints import Hints, Note
-from gramc.family.labels import label
 from gramc.family.profile import match_scores, transitions
 from gramc.family.rules import START, Base, Option, Rules
 from gramc.formats.family import Family
-from gramc.formats.hits import INSERTED, MATCHED
+from gramc.formats.hits import INSERTED, MATCHED, label
 from gramc.formats.hmmer import DD, DM, II, IM, MD, MI, MM, Profile
 
 B, M, Matched, Insert, Inserted, D = nonterminals("B", "M", "Matched", "I", "Inserted", "D")
@@ -56,11 +56,11 @@ class Paths(NamedTuple):
     def chain(self) -> Chain:
         moves, free = self.moves.T, np.zeros(len(self.match))
         weights = [self.entries, free, *moves[[MM, MI, MD]], self.exits, free, *moves[IM:]]
-        return Chain.of(GAPPED, np.stack(weights, axis=1), {1: self.match})
+        return chain_of(GAPPED, np.stack(weights, axis=1), {1: self.match})
 
 
 def ungapped(profile: Profile) -> Chain:
-    return Chain.of(UNGAPPED, np.zeros((len(profile.match), 4)), {1: _match_bits(profile)})
+    return chain_of(UNGAPPED, np.zeros((len(profile.match), 4)), {1: _match_bits(profile)})
 
 
 def local_paths(profile: Profile) -> Paths:

@@ -7,13 +7,9 @@ from gramc.adp import Algebra, Call, Grammar, Term, Terminal
 from gramc.family import consensus
 from gramc.family.canonical import INSERTION, Meaning
 from gramc.family.signature import COLUMNS, CONSUMING
-from gramc.formats.hits import INSERTED, KINDS, MATCHED
+from gramc.formats.hits import INSERTED, KINDS, MATCHED, label
 
 _MARKS = "(.)"
-
-
-def label(column: int, kind: int) -> int:
-    return KINDS * column + kind
 
 
 def structure_labels(grammar: Grammar, dot_bracket: Algebra) -> list[list[int]]:

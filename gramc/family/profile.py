@@ -12,10 +12,9 @@ from gramc.adp import Nonterminal, WeightedGrammar
 from gramc.alphabet import Floats
 from gramc.compiler.hints import Hints, Note
 from gramc.family.configure import Configured
-from gramc.family.labels import label
 from gramc.family.rules import NIL, START, Base, Event, Option, Rules
 from gramc.family.signature import CONSUMING
-from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED
+from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED, label
 
 _STATES = M, I, D = "MID"  # noqa: E741
 _Mix = tuple[float, float, float]  # over those states

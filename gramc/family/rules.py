@@ -12,10 +12,10 @@ from gramc.adp.graphs import components
 from gramc.alphabet import Floats
 from gramc.compiler.hints import Hints, Note
 from gramc.errors import InputError
-from gramc.family.labels import column_labels, label
+from gramc.family.labels import column_labels
 from gramc.family.signature import COLUMNS
 from gramc.formats.family import Family
-from gramc.formats.hits import LOCAL_END, Cut
+from gramc.formats.hits import LOCAL_END, Cut, label
 
 Item = Nonterminal | int
 """A nonterminal, or the label of a residue."""

@@ -7,12 +7,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, Literal, cast
 
-from xopen import xopen
-
-_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
 _LONGEST_MAGIC = 6
+_PLAIN_STARTS = (b">", b"#", b"I", b"{")  # of FASTA, Stockholm, .cm and .gramc files
 # The SAM specification, section 4.1: a gzip member whose header gives its size, less one.
 _BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOTALL)
 _LARGEST_BGZF_BLOCK = 1 << 16
@@ -66,14 +65,23 @@ class _Streams(io.RawIOBase):
         return self.stream.read(io.DEFAULT_BUFFER_SIZE)
 
 
+def opened(file: str | BinaryIO, mode: Literal["rb", "wb"], format: str | None = None) -> BinaryIO:
+    from xopen import xopen  # It takes a tenth of a small search to import, so plain files skip it.
+
+    return xopen(file, mode, threads=0, format=format)
+
+
 @contextmanager
 def decompressed(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
     """Open a stream that will be read to its end. EOFError means that it is cut short."""
     tapped = _Tapped(stream)
     buffered = io.BufferedReader(tapped)
-    if name.endswith(_SUFFIXES) and len(buffered.peek(_LONGEST_MAGIC)) < _LONGEST_MAGIC:
+    if name.endswith(SUFFIXES) and len(buffered.peek(_LONGEST_MAGIC)) < _LONGEST_MAGIC:
         raise EOFError
-    with xopen(cast(BinaryIO, buffered), "rb", threads=0) as plain:
+    if buffered.peek(1)[:1] in _PLAIN_STARTS:
+        yield buffered
+        return
+    with opened(cast(BinaryIO, buffered), "rb") as plain:
         start = _DECOMPRESSORS.get(type(plain))
         yield io.BufferedReader(_Streams(buffered, start)) if start else plain
     if _lacks_last_block(tapped.tail):

@@ -11,10 +11,8 @@ from functools import partial
 from itertools import product
 from typing import Any, BinaryIO, Literal, TextIO
 
-from xopen import xopen
-
 from gramc.errors import GramcError, InputError, LimitError
-from gramc.formats.compressed import decompressed
+from gramc.formats.compressed import SUFFIXES, decompressed, opened
 
 Path = str | os.PathLike[str]
 Source = Path | BinaryIO | TextIO
@@ -170,9 +168,10 @@ def _output(path: Path, keep_compression: bool = False) -> Iterator[BinaryIO]:
     else:
         target = os.path.realpath(path)
         compression = _compression(target) if keep_compression else None
+        plain = not (compression or target.endswith(SUFFIXES))
         with (
             _replacing(target) as draft,
-            xopen(draft, "wb", threads=0, format=compression) as stream,
+            open(draft, "wb") if plain else opened(draft, "wb", compression) as stream,
         ):
             yield stream
 
@@ -183,7 +182,7 @@ def _compression(path: str) -> str | None:
         with (
             suppress(Exception),  # Each decompressor has error classes of its own.
             open(path, "rb") as raw,
-            xopen(raw, "rb", threads=0, format=name) as stream,
+            opened(raw, "rb", name) as stream,
         ):
             if stream.read(1):
                 return name

@@ -18,6 +18,10 @@ TRUNCATIONS: tuple[Truncation, ...] = ("no", "3'", "5'", "5'&3'")
 MATCHED, LOCAL_END, INSERTED = range(KINDS := 3)
 
 
+def label(column: int, kind: int) -> int:
+    return KINDS * column + kind
+
+
 class ModelInfo(NamedTuple):
     """`number` is its place among the models searched, from zero. Missing text is empty."""
 

@@ -17,8 +17,7 @@ from gramc.compiler.semirings import INSIDE
 from gramc.compiler.threads import available_memory, fitting_threads, thread_count
 from gramc.errors import InputError, option
 from gramc.family.bands import joined, missing_ends
-from gramc.family.labels import label
-from gramc.formats.hits import INSERTED
+from gramc.formats.hits import INSERTED, label
 from gramc.tasks.plans import AlignmentPlans
 
 Method = Literal["optacc", "cyk", "sample"]

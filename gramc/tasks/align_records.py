@@ -7,7 +7,7 @@ from typing import TextIO
 import numpy as np
 
 from gramc.alphabet import SKIPPED, Batch
-from gramc.compiler.program import MAX_LENGTH
+from gramc.compiler.compiled import MAX_LENGTH
 from gramc.errors import InputError, LimitError
 from gramc.family import consensus
 from gramc.family.seed import restrict

@@ -22,11 +22,10 @@ import gramc
 from gramc.alphabet import RNA, Batch, Bytes, Integers
 from gramc.errors import option
 from gramc.family import consensus
-from gramc.family.labels import label
 from gramc.formats.alignment_text import FORMATS, Printable, Row, alignment_text
 from gramc.formats.family import Family
 from gramc.formats.files import Path, using_temporary_file, writing
-from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED
+from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED, label
 
 if TYPE_CHECKING:
     from gramc.formats.pictures.svg import Picture

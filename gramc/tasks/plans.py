@@ -6,6 +6,7 @@ A model is read, and the compiler imported, only if something is missing there.
 from __future__ import annotations
 
 import hashlib
+import os
 import pickle
 import threading
 from collections.abc import Callable
@@ -14,11 +15,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from gramc.compiler.cache import default_cache, digest
+from gramc.compiler.cache import default_cache, digest, files_digest
 
 if TYPE_CHECKING:
-    from gramc.compiler.block_schedule import BlockPlan
-    from gramc.compiler.scan_schedule import ScanPlan
+    from gramc.compiler.stored import BlockPlan, ScanPlan
     from gramc.formats.family import Family
     from gramc.formats.hits import Cut
 
@@ -127,6 +127,5 @@ def remembered(kind: str, make: Callable[[], Value], *key: object, alone: bool =
 
 @cache
 def _source_digest() -> str:
-    package = Path(__file__).parent.parent
-    sources = sorted(package.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    found = os.walk(Path(__file__).parent.parent)
+    return files_digest(sorted(f"{at}/{x}" for at, _, own in found for x in own if x[-3:] == ".py"))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 
-from gramc.compiler.program import MAX_LENGTH
+from gramc.compiler.compiled import MAX_LENGTH
 from gramc.errors import LimitError
 from gramc.formats.fasta import Records, read_fasta
 from gramc.formats.files import Source, is_regular, using_temporary_file

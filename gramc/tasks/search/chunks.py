@@ -75,11 +75,12 @@ class Strands:
         self.places = places = chunks.places
         seen = places.seen(chunks.context)
         own = Windows(seen.starts + chunks.origins, seen.ends + chunks.origins)
-        plus = np.concatenate([chunks.codes[a:b] for a, b in zip(*own.touching(), strict=True)])
         minus = {"both": [False, True], "+": [False], "-": [True]}[strand]
-        whole = Batch(plus, np.array([0, len(plus)]))
-        parts = [RNA.reverse_complement(whole).codes if turned else plus for turned in minus]
-        self.text = Text(np.concatenate(parts), stop)
+        plus = [chunks.codes[a:b] for a, b in zip(*own.touching(), strict=True)]
+        turned = [piece[::-1] for piece in reversed(plus)]
+        codes = np.concatenate([x for each in minus for x in (turned if each else plus)])
+        RNA.complement(codes[own.lengths.sum() * (not minus[0]) :])
+        self.text = Text(codes, stop)
         self.chunks = np.concatenate([np.arange(own.size)[:: -1 if x else 1] for x in minus])
         self.minus = np.repeat(minus, own.size)
         self.seen = seen.take(self.chunks)

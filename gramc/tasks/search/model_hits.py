@@ -1,6 +1,9 @@
 """A model's hits in the windows that have passed Forward: envelopes, scores and alignments."""
 
+from __future__ import annotations
+
 from functools import lru_cache, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +11,6 @@ from numpy.typing import NDArray
 from gramc.compiler.banded import Worker
 from gramc.compiler.chains import Chain
 from gramc.compiler.windows import Windows
-from gramc.formats.family import Family
 from gramc.formats.hits import KINDS, MATCHED, TRUNCATIONS, Path, Truncation
 from gramc.tasks.align import Aligner, AlignOptions
 from gramc.tasks.plans import missing_sides
@@ -18,6 +20,9 @@ from gramc.tasks.search.judge import Judge
 from gramc.tasks.search.passes import ANYWHERE, PASSES, SHORT, Pass, at_ends
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.rivals import free_parts, winners
+
+if TYPE_CHECKING:
+    from gramc.formats.family import Family
 
 _ENVELOPE_TAIL, _ENVELOPE_MARGIN = 0.1, 4
 _IMPORTED_MARGIN = 1  # This gives the most scores in common with Infernal.

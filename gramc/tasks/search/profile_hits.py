@@ -1,8 +1,10 @@
 """Hits of the filter profile alone, scored as HMMER scores its domains."""
 
+from __future__ import annotations
+
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +12,18 @@ from numpy.typing import NDArray
 from gramc.alphabet import RNA, Floats, Integers
 from gramc.compiler.banded import DOUBLE, Banded, Job, Worker
 from gramc.compiler.banded import Task as BlockTask
-from gramc.compiler.block_schedule import BlockPlan
 from gramc.compiler.chains import Chain
+from gramc.compiler.stored import BlockPlan
 from gramc.compiler.windows import Text, Windows, distinct
-from gramc.formats.family import Family
 from gramc.formats.hits import KINDS, MATCHED, Path
 from gramc.tasks.search import cascade
 from gramc.tasks.search.found import Aligned, Candidates, Passed, Task, split_paths
 from gramc.tasks.search.passes import PROFILE_PASS
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.rivals import winners
+
+if TYPE_CHECKING:
+    from gramc.formats.family import Family
 
 _TAIL = 0.1
 _NULL2_ODDS = 1 / 256
