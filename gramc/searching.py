@@ -35,7 +35,7 @@ def search(
     `options` are the fields of `SearchOptions`. With an `executor`, the work runs there, and `cpu`
     is how many tasks it can run at once.
     """
-    chosen, queries = SearchOptions(**options), _queries(models)
+    chosen, queries = SearchOptions(**options), _queries(models, cpu, executor)
     with Workers(cpu, executor) as workers:
         results = Run(queries, chosen, workers).search(_targets(sequences))
         return [hit for result in results for hit in result.hits]
@@ -50,7 +50,7 @@ def scan(
     **options: Any,
 ) -> Iterator[Hit]:
     """Yield each sequence's hits in turn, as cmscan does. The arguments are those of `search`."""
-    chosen, queries = SearchOptions(**options), _queries(models)
+    chosen, queries = SearchOptions(**options), _queries(models, cpu, executor)
 
     def hits() -> Iterator[Hit]:
         with Workers(cpu, executor) as workers:
@@ -60,9 +60,9 @@ def scan(
     return hits()
 
 
-def _queries(models: Any) -> list[Query]:
+def _queries(models: Any, cpu: int | None, executor: Executor | None) -> list[Query]:
     if isinstance(models, str | os.PathLike | io.IOBase):
-        return read_queries(models)  # type: ignore[arg-type]
+        return read_queries(models, cpu=1 if executor else cpu)  # type: ignore[arg-type]
     many = [models] if isinstance(models, Model) else models
     return [model.query.numbered(number) for number, model in enumerate(many)]
 

@@ -138,7 +138,7 @@ def test_the_cache_can_be_deleted_while_in_use(root):
     assert client().stdout == ANSWER  # Its link led nowhere.
     shutil.rmtree(root)
     assert (answer(cache), answer(cache, 9, "nine"), cache.remembered("x", list)) == (7, 9, [])
-    assert cache.remembers("x")
+    assert cache.remembered("x", dict) == []
 
 
 def test_a_read_only_home_gets_a_lasting_stand_in(root, tmp_path):
@@ -272,7 +272,7 @@ def test_the_least_recently_used_plans_go_first(root, monkeypatch):
         aged(cache.folder / f"plan{number}.pickle", 1 - number / 100)
         os.utime(cache.folder / "plan0.pickle", (time.time(), 0))  # as a read does
         assert sum(path.lstat().st_size for path in cache.folder.iterdir()) < 1.06e6
-    kept = [number for number in range(60) if cache.remembers(f"plan{number}")]
+    kept = [number for number in range(60) if (cache.folder / f"plan{number}.pickle").exists()]
     assert kept == [0, *range(61 - len(kept), 60)]
     assert len(kept) > 12
     assert Cache(root).has("seven")

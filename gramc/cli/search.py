@@ -110,7 +110,7 @@ def _run(
         from gramc.formats.overlaps import read_clans
 
         clans = read_clans(given["clanin"])
-    queries = read_queries(model_file, given["name"])
+    queries = read_queries(model_file, given["name"], given["cpu"])
     with ExitStack() as stack:
         files = {key: stack.enter_context(writing(path)) for key, path in paths.items()}
         progress = stack.enter_context(_progress("Searched residues"))

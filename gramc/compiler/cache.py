@@ -88,9 +88,6 @@ class Cache:
                     link.symlink_to(library.name)
                 self._publish(path, *links)
 
-    def remembers(self, key: str) -> bool:
-        return (self.folder / f"{key}.pickle").exists()
-
     def remembered(self, key: str, make: Callable[[], Value]) -> Value:
         """Return what `make` returns, from this folder if it has been made before."""
         import pickle

@@ -1,6 +1,7 @@
 """Local and truncated versions of a model, as grammars."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gramc.adp import Nonterminal, WeightedGrammar
 from gramc.compiler.hints import Hints, Note
@@ -27,8 +28,7 @@ def configure(
     family: Family, local: bool, truncated: bool, only: Cut | None = None, searching: bool = False
 ) -> Configured:
     """A truncated model may lack either end, or `only` one."""
-    base, rules = Base(family), Rules()
-    _check_intervals(base)
+    base, rules = _checked_base(family), Rules()
     if not (local or truncated):
         for head, options in base.options.items():
             rules.add(head, Note(*base.spans.get(head, ())), options)
@@ -45,8 +45,10 @@ def configure(
     return Configured(*form, base, exits, truncated or not infernal)
 
 
-def _check_intervals(base: Base) -> None:
+@lru_cache(maxsize=1)
+def _checked_base(family: Family) -> Base:
     """Bands and alignments need each rule's parts to cover its nonterminal's columns in order."""
+    base = Base(family)
     spans = base.spans
     for head, (first, last) in spans.items():
         for number in base.grammar.numbers[head]:
@@ -58,6 +60,7 @@ def _check_intervals(base: Base) -> None:
                 raise base.unsuitable(f"a rule of {head} does not cover its columns in order")
     if spans[base.grammar.axiom] != (0, base.columns):
         raise base.unsuitable("its axiom does not cover its columns")
+    return base
 
 
 def _start(head: Nonterminal, probability: float) -> Option:

@@ -10,12 +10,14 @@ import os
 import pickle
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from gramc.compiler.cache import default_cache, digest, files_digest
+from gramc.tasks.helpers import helped
 
 if TYPE_CHECKING:
     from gramc.compiler.stored import BlockPlan, ScanPlan
@@ -25,8 +27,8 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 Sides = tuple[bool, bool]  # for the 5' end, and the 3' end
 
-# Python makes plans no faster on two threads, and the second may want the first one's.
-_MAKING = threading.RLock()
+# A thread waits for what another is making.
+_making: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 def missing_sides(trunc: bool, only: Cut | None) -> Sides:
@@ -57,11 +59,29 @@ def alignment_plans(
     )
 
 
-class Plans(NamedTuple):
+def _scan(family: Family, local: bool, trunc: bool, only: Cut | None) -> ScanPlan:
+    from gramc.compiler.scan_schedule import scan_plan
+    from gramc.family.configure import configure
+
+    configured = configure(family, local, trunc, only, searching=True)
+    return scan_plan(configured.weighted, replace(configured.hints, labels=None))
+
+
+def _bands(family: Family, local: bool, cut: Sides, holds: Sides) -> BlockPlan:
+    from gramc.compiler.block_schedule import block_plan
+    from gramc.family.configure import configure
+    from gramc.family.profile import profile
+
+    flanked = not holds[0], not holds[1]
+    return block_plan(*profile(configure(family, local, False), local, cut, flanked))
+
+
+@dataclass(frozen=True)
+class Plans:
     """`key` identifies the model that `family` returns."""
 
     key: str
-    family: Callable[[], Family]
+    family: Callable[[], Family] = field(compare=False)
 
     @classmethod
     def of(cls, family: Family) -> Plans:
@@ -72,35 +92,32 @@ class Plans(NamedTuple):
         parts += [b"" if array is None else array.tobytes() for array in arrays]
         return cls(hashlib.sha256(b"|".join(parts)).hexdigest(), _Given(family))
 
-    def kept(self, kind: str, make: Callable[[Family], Value], *settings: object) -> Value:
-        return remembered(kind, lambda: make(self.family()), self.key, settings)
+    def kept(self, make: Callable[..., Value], *settings: object) -> Value:
+        """Return ``make(family, *settings)``. It must be a function of a module."""
+
+        def made() -> Value:
+            return helped(partial(self._made, make, settings), self.key)
+
+        return remembered(make.__name__.strip("_"), made, self.key, make.__module__, settings)
+
+    def _made(self, make: Callable[..., Value], settings: tuple[object, ...]) -> Value:
+        return make(_family(self), *settings)
 
     def alignment(self, local: bool, trunc: bool, only: Cut | None = None) -> AlignmentPlans:
-        make = partial(alignment_plans, local=local, trunc=trunc, only=only)
-        return self.kept("alignment", make, local, trunc, only)
+        return self.kept(alignment_plans, local, trunc, only)
 
     def scan(self, local: bool, trunc: bool = False, only: Cut | None = None) -> ScanPlan:
-        def make(family: Family) -> ScanPlan:
-            from gramc.compiler.scan_schedule import scan_plan
-            from gramc.family.configure import configure
-
-            configured = configure(family, local, trunc, only, searching=True)
-            return scan_plan(configured.weighted, replace(configured.hints, labels=None))
-
-        return self.kept("scan", make, local, trunc, only)
+        return self.kept(_scan, local, trunc, only)
 
     def scan_profile(self, local: bool, cut: Sides, holds: Sides) -> BlockPlan:
         """Return the profile that gives bands for a hit that `holds` some ends of its window."""
+        return self.kept(_bands, local, cut, holds)
 
-        def make(family: Family) -> BlockPlan:
-            from gramc.compiler.block_schedule import block_plan
-            from gramc.family.configure import configure
-            from gramc.family.profile import profile
 
-            flanked = not holds[0], not holds[1]
-            return block_plan(*profile(configure(family, local, False), local, cut, flanked))
-
-        return self.kept("bands", make, local, cut, holds)
+@lru_cache(maxsize=1)
+def _family(plans: Plans) -> Family:
+    """A model's plans are wanted one after another."""
+    return plans.family()
 
 
 @dataclass(frozen=True)
@@ -113,16 +130,11 @@ class _Given:
         return self.family
 
 
-def remembered(kind: str, make: Callable[[], Value], *key: object, alone: bool = True) -> Value:
-    """Return what `make` returns, from the cache if this code has made it for this key before.
-
-    Unless `alone`, it may wait for threads that make things too.
-    """
-    store, name = default_cache(), f"{kind}_{digest(_source_digest(), key)}"
-    if store.remembers(name) or not alone:
-        return store.remembered(name, make)
-    with _MAKING:
-        return store.remembered(name, make)
+def remembered(kind: str, make: Callable[[], Value], *key: object) -> Value:
+    """Return what `make` returns, from the cache if this code has made it for this key before."""
+    name = f"{kind}_{digest(_source_digest(), key)}"
+    with _making.setdefault(name, threading.Lock()):
+        return default_cache().remembered(name, make)
 
 
 @cache

@@ -1,10 +1,12 @@
 """E-value parameters, fitted to the best hits in a simulated genome as Infernal's are."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +15,15 @@ from gramc.alphabet import Bytes, Floats
 from gramc.compiler.scanner import SPAN
 from gramc.compiler.windows import Text, Windows
 from gramc.errors import InputError
-from gramc.family import library
-from gramc.family.background import Background
 from gramc.formats.files import Path, read_bytes, source_name, write_bytes
 from gramc.tasks.plans import remembered
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.scoring import Scorer
 from gramc.tasks.search.significance import Mode
 from gramc.tasks.search.workers import Workers
+
+if TYPE_CHECKING:
+    from gramc.family.background import Background
 
 # cmcalibrate's genome: five compositions, and the chances per million of moving between them.
 _STARTS = np.array([0.157, 0.393, 0.266, 0.003, 0.180])
@@ -156,7 +159,7 @@ def calibration(
 def default_fit(query: Query, mode: Mode, workers: Workers) -> list[float]:
     """Return the line that `calibration` would, from the cache if it has been fitted before."""
     arguments = mode, workers, None, SEED
-    return remembered("fit", lambda: fit(query, *arguments), query.key, mode.tag, alone=False)
+    return remembered("fit", lambda: fit(query, *arguments), query.key, mode.tag)
 
 
 def calibrate_file(
@@ -169,6 +172,8 @@ def calibrate_file(
     background: Background | None = None,
 ) -> None:
     """Rewrite a model file with new lines for all its models, or for those that are named."""
+    from gramc.family import library
+
     name = source_name(path)
     if name.endswith(".i1m"):
         raise InputError("calibrate the library itself, and then press it again").at(name)

@@ -33,16 +33,17 @@ _ALIGNMENT_TAU = 5e-6
 _CHEAP_ALIGNMENT = 2e7  # columns times the square of the longest hit
 
 
+def _envelopes(family: Family) -> tuple[Chain, Chain]:
+    from gramc.family.filters import whole_paths
+    from gramc.tasks.search.summaries import filter_profile
+
+    paths = whole_paths(filter_profile(family))
+    return paths.chain(), paths.reversed().chain()
+
+
 @lru_cache(maxsize=64)
 def _whole_chains(query: Query) -> tuple[Chain, Chain]:
-    def make(family: Family) -> tuple[Chain, Chain]:
-        from gramc.family.filters import whole_paths
-        from gramc.tasks.search.summaries import filter_profile
-
-        paths = whole_paths(filter_profile(family))
-        return paths.chain(), paths.reversed().chain()
-
-    return query.plans.kept("envelopes", make)
+    return query.plans.kept(_envelopes)
 
 
 @lru_cache(maxsize=16)

@@ -42,21 +42,19 @@ def _flank(length: int) -> float:
     return length / (length + 2)
 
 
+def _profile(family: Family) -> _Compiled:
+    from gramc.compiler.block_schedule import block_plan
+    from gramc.family.filters import flanked, local_paths
+    from gramc.tasks.search.summaries import filter_profile
+
+    paths = local_paths(profile := filter_profile(family))
+    plan = block_plan(*flanked(paths, _flank(profile.longest)))
+    return _Compiled(paths.reversed().chain(), plan, np.exp2(paths.match))
+
+
 @lru_cache(maxsize=16)
 def _compiled(query: Query) -> tuple[_Compiled, Banded]:
-    def make(family: Family) -> _Compiled:
-        from gramc.compiler.block_schedule import block_plan
-        from gramc.family.filters import flanked, local_paths
-        from gramc.tasks.search.summaries import filter_profile
-
-        paths = local_paths(filter_profile(family))
-        return _Compiled(
-            paths.reversed().chain(),
-            block_plan(*flanked(paths, _flank(query.summary.profile_longest))),
-            np.exp2(paths.match),
-        )
-
-    compiled = query.plans.kept("profile", make)
+    compiled = query.plans.kept(_profile)
     return compiled, Banded(compiled.plan)
 
 

@@ -12,7 +12,9 @@ from gramc.alphabet import Floats
 from gramc.errors import InputError
 from gramc.formats.files import Source, read_bytes, source_name
 from gramc.formats.hits import ModelInfo
+from gramc.tasks.helpers import helped
 from gramc.tasks.plans import Plans, remembered
+from gramc.tasks.search.workers import Workers
 
 if TYPE_CHECKING:
     from gramc.compiler.chains import Chain
@@ -51,7 +53,7 @@ class Query:
     @classmethod
     def of(cls, family: Family) -> Query:
         plans = Plans.of(family)
-        return cls(*plans, plans.kept("summary", _summarise))
+        return cls(plans.key, plans.family, plans.kept(_summary))
 
     def numbered(self, number: int) -> Query:
         return replace(self, summary=self.summary._replace(info=self.info._replace(number=number)))
@@ -70,14 +72,15 @@ class Query:
         return max(self.summary.longest, self.info.columns * 5 // 4)
 
 
+def _legend(family: Family) -> Legend:
+    from gramc.family.legend import legend_of
+
+    return legend_of(family)
+
+
 @lru_cache(maxsize=256)
 def legend_of(query: Query) -> Legend:
-    def make(family: Family) -> Legend:
-        from gramc.family.legend import legend_of
-
-        return legend_of(family)
-
-    return query.plans.kept("legend", make)
+    return query.plans.kept(_legend)
 
 
 @dataclass(frozen=True)
@@ -94,31 +97,34 @@ class _Piece:
 
         return load_stored(self.data[slice(*self.place)], Stored._make(self.stored), self.source)
 
+    def summary(self) -> Summary:
+        try:
+            return _summary(self())
+        except InputError as error:
+            raise error if str(error).startswith(self.source) else error.at(self.source) from None
+
     def __reduce__(self) -> tuple[object, ...]:
         own = self.data[slice(*self.place)]
         return _Piece, (own, (0, len(own)), self.stored, self.source)
 
 
-def read_queries(source: Source, wanted: str | None = None) -> list[Query]:
+_Row = tuple[str, tuple[int, int], tuple[object, ...], Summary]  # of a library's index
+
+
+def read_queries(source: Source, wanted: str | None = None, cpu: int | None = None) -> list[Query]:
     """Return a file's models, or those with the wanted name or accession."""
     data, name = read_bytes(source), source_name(source)
 
-    def piece(stored: Stored) -> _Piece:
-        return _Piece(data, (stored.start, stored.end), tuple(stored), name)
-
-    def index() -> list[tuple[str, tuple[int, int], tuple[object, ...], Summary]]:
+    def index() -> list[_Row]:
         from gramc.family.library import choose, split_models
 
-        rows = []
-        for stored in choose(split_models(data, name), wanted, name):
-            own = piece(stored)
+        def row(stored: Stored) -> _Row:
+            piece = _Piece(data, (stored.start, stored.end), tuple(stored), name)
             key = hashlib.sha256(data[stored.start : stored.end]).hexdigest()
-            try:
-                summary = _summarise(own())
-            except InputError as error:
-                raise error if str(error).startswith(name) else error.at(name) from None
-            rows.append((key, own.place, own.stored, summary))
-        return rows
+            return key, piece.place, piece.stored, helped(piece.summary, key)
+
+        with Workers(cpu) as workers:
+            return list(workers.map(row, choose(split_models(data, name), wanted, name)))
 
     rows = remembered("library", index, hashlib.sha256(data).hexdigest(), wanted)
     return [
@@ -127,7 +133,7 @@ def read_queries(source: Source, wanted: str | None = None) -> list[Query]:
     ]
 
 
-def _summarise(family: Family) -> Summary:
+def _summary(family: Family) -> Summary:
     from gramc.tasks.search.summaries import summarise
 
     return summarise(family)

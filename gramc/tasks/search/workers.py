@@ -12,6 +12,7 @@ import numpy as np
 
 from gramc.compiler.threads import thread_count
 from gramc.errors import InputError, ToolchainError
+from gramc.tasks.helpers import Helpers
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -28,7 +29,9 @@ class Workers:
 
     def __init__(self, cpu: int | None, executor: Executor | None = None) -> None:
         self.count, self.stop = thread_count(cpu), np.zeros(1, np.int32)
-        self._own = None if executor else ThreadPoolExecutor(self.count)
+        self._helpers = Helpers()
+        join = self._helpers.join if self.count > 1 else None
+        self._own = None if executor else ThreadPoolExecutor(self.count, initializer=join)
         self._executor = executor or self._own
 
     def __enter__(self) -> "Workers":
@@ -38,6 +41,7 @@ class Workers:
         self.stop[0] = 1
         if self._own:
             self._own.shutdown(wait=False, cancel_futures=True)
+        self._helpers.close()
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Yield results in order, taking tasks only as there is room for them."""
