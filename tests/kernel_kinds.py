@@ -174,6 +174,7 @@ def chains():
         for options in {}, {"tile": 32, "near": 5, "tail": 0.01}, {"backwards": True}:
             for semiring in ODDS_32, ODDS_64:
                 yield gapped.spreads(semiring, text, each, **options)["bits"]
+        yield filters.composed(profile, 80).spreads(ODDS_64, text, each, tile=32)["bits"]
         yield ungapped.spreads(MAX_PLUS, text, each, tile=130)["bits"]
         for seeds in find_seeds([(ungapped, 0.0), (ungapped, 5.0)], text, each):
             yield sorted(zip(seeds.positions, seeds.columns, strict=True))

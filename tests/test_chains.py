@@ -138,3 +138,18 @@ def test_seeds_are_the_diagonals_that_reach_the_floor(chosen):
                 expected.update((tile, k - k % seeds.width) for k in columns)
         assert expected
         assert set(zip(seeds.positions, seeds.columns, strict=True)) == expected
+
+
+def test_stretches_of_a_profiles_composition(chosen):
+    rng = np.random.default_rng(8)
+    profile = random_profile(rng, 24)
+    profile.match[:], profile.moves[:] = [0.4, 0.1, 0.1, 0.4], [1, 0, 0, 1, 0, 1, 0]
+    queries = ["A", "AU" * 100, *(random_sequence(rng, n) for n in (2, 33, 150))]
+    text, windows = laid_out(queries)
+    found = filters.composed(profile, 100).spreads(ODDS_64, text, windows, tile=32)["bits"]
+    for start, end, bits in zip(*windows, found, strict=True):
+        inside, between, total = 0, 0, 0
+        for odds in 4 * profile.match[0, text.codes[start:end]]:
+            inside, between = (0.75 * inside + 0.01 * (1 + between)) * odds, between + inside / 4
+            total += inside / 4
+        assert bits == pytest.approx(np.log2(total))

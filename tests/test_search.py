@@ -13,9 +13,12 @@ import pytest
 import gramc
 from benchmarks.hits import Row, agreement, matched, read_table
 from gramc.alphabet import RNA
+from gramc.model import named_records
 from gramc.tasks.search import targets
 from gramc.tasks.search.calibrate import random_genome
 from gramc.tasks.search.chunks import CORE
+from gramc.tasks.search.run import Run
+from gramc.tasks.search.workers import Workers
 from tests import peer
 from tests.generators import random_sequence
 
@@ -369,3 +372,29 @@ def test_evalues_count_the_false_hits(infernal, examples, kind):
     codes = random_genome(30, 10_000, np.random.default_rng(1)).reshape(30, -1)
     hits = model.search(list(map(RNA.decode, codes)), filters="max", evalue=60)
     assert 36 <= len(hits) <= 90
+
+
+def test_composition_alone_passes_no_filter_and_sinks_no_member():
+    rng = np.random.default_rng(5)
+
+    def skewed(length, gc):
+        return "".join(
+            rng.choice(list("ACGU"), length, p=[0.5 - gc / 2, gc / 2, gc / 2, 0.5 - gc / 2])
+        )
+
+    member = skewed(140, 0.25)
+    rows = [
+        "".join(x if rng.random() < 0.6 else skewed(1, 0.25) for x in member) for _ in range(30)
+    ]
+    model = gramc.build(consensus="<<<" + "*" * 134 + ">>>", rows=rows).calibrated(megabases=0.1)
+    genome = skewed(10_000, 0.25) + skewed(300, 0.05) + member + skewed(10_000, 0.25)
+
+    def searched(**options):
+        with Workers(1) as workers:
+            run = Run([model.query], gramc.SearchOptions(space=10, **options), workers)
+            return next(run.search(targets.Targets([named_records(genome)])))
+
+    usual, without = searched(), searched(composition=False)
+    assert usual.tally.envelopes.residues < without.tally.envelopes.residues / 3
+    assert usual.hits[0] == without.hits[0]
+    assert (usual.hits[0].start, usual.hits[0].end) == pytest.approx((10_301, 10_440), abs=3)

@@ -32,8 +32,8 @@ _STAGES = {
     "model": ("F6",),
 }
 _SWITCHED_OFF = {"ungapped": "noF1", "forward": "noF3", "envelope": "noF4", "model": "noF6"}
-# gramc has no Viterbi filter, no composition filters, and no limit on matrices to raise.
-_IDLE_FLAGS = "--noF2 --doF1b --noF2b --noF3b --noF4b --doF5b"
+# gramc has no Viterbi filter, one composition filter, and no limit on matrices to raise.
+_IDLE_FLAGS = "--noF2 --doF1b --noF2b --noF4b --doF5b"
 _IDLE_NUMBERS = "--mxsize --smxsize"
 
 REFUSED = (
@@ -98,6 +98,7 @@ _SHARED = (
     value("--F6", _POSITIVE, "P", "That of the model's own score."),
     *(value(f"--F{name}", _POSITIVE, "P") for name in ("1b", "2", "2b", "3b", "4", "4b", "5b")),
     *(flag(f"--{name}") for name in _SWITCHED_OFF.values()),
+    flag("--noF3b", "Let windows pass the filters by their composition alone."),
     *map(flag, _IDLE_FLAGS.split()),
     *(value(name, _POSITIVE, "MB") for name in _IDLE_NUMBERS.split()),
     flag("--hmmonly", "Score with the filter profile alone."),
@@ -158,5 +159,6 @@ def chosen_options(given: dict[str, Any]) -> "gramc.SearchOptions":
         align_by_cyk=given["acyk"],
         filters=first(*_FILTERS) or "default",
         filter_space=given["FZ"],
+        composition=not given["noF3b"],
         **stages,
     )

@@ -35,6 +35,15 @@ GAPPED = Grammar(axiom=B, rules={
     D: (M.at(1), D.at(1)),
     M.at(1): (), D.at(1): (),
 })
+
+# Stretches with the model's mean composition, and the background between them.
+COMPOSED = Grammar(axiom=B, rules={
+    B: (M,),
+    M: (f.mat(a, Matched),),
+    Matched: (M, Insert, f.nil()),
+    Insert: (f.ins(a, Inserted),),
+    Inserted: (M, Insert),
+})
 # fmt: on
 
 _RAREST = 2.0**-30  # No move is impossible, so that any can set a gauge.
@@ -63,18 +72,39 @@ def ungapped(profile: Profile) -> Chain:
     return chain_of(UNGAPPED, np.zeros((len(profile.match), 4)), {1: _match_bits(profile)})
 
 
+def _occupancy(moves: Floats) -> Floats:
+    """Return the probability that each column is matched."""
+    used = [1 - moves[0, MD]]
+    for row in moves[1:-1].tolist():
+        used.append(used[-1] * (1 - row[MD]) + (1 - used[-1]) * row[DM])
+    return np.array(used)
+
+
+def composed(profile: Profile, spacing: int) -> Chain:
+    """Return the odds of stretches that only share a profile's composition, against none.
+
+    As in Infernal's bias filter, a stretch has an eighth of the profile's length on average. One
+    starts every `spacing` residues.
+    """
+    moves, columns = profile.moves, len(profile.match)
+    used = _occupancy(moves)
+    inserted = np.append(1, used) @ (moves[:, MI] / np.maximum(moves[:, IM], _RAREST))
+    odds = (used @ profile.match * profile.match.shape[1] + inserted) / (used.sum() + inserted)
+    start, end = 1 / spacing, 1 / (columns / 8 + 1)
+    weights = np.log2([[start, 1, 1 - end, end, end, 1, start, 1]])
+    return chain_of(COMPOSED, weights, {1: np.log2(odds.clip(_RAREST))[None]})
+
+
 def local_paths(profile: Profile) -> Paths:
     """Every fragment is about equally likely, as in HMMER."""
     moves = np.maximum(profile.moves, _RAREST)
-    used, exits = [1 - moves[0, MD]], [1.0]
-    for row in moves[1:-1].tolist():
-        used.append(used[-1] * (1 - row[MD]) + (1 - used[-1]) * row[DM])
+    used, exits = _occupancy(moves), [1.0]
     # A path may also end in any of the deletions that follow its last match.
     deleted = 1.0
     for row in moves[-2:0:-1].tolist():
         exits.append(1 + row[MD] * deleted)
         deleted = 1 + row[DD] * deleted
-    entries = np.array(used) / np.dot(used, np.arange(len(used), 0, -1))
+    entries = used / np.dot(used, np.arange(len(used), 0, -1))
     return Paths(_match_bits(profile), np.log2(moves[1:]), np.log2(entries), np.log2(exits[::-1]))
 
 

@@ -1,4 +1,4 @@
-"""The filters: ungapped seeds, local Forward, and envelopes.
+"""The filters: ungapped seeds, local Forward, composition, and envelopes.
 
 P-values mean what they do in Infernal, whose files give the statistics. Its scores include the
 cost of the residues around a hit, which ours leave out: hence the offsets.
@@ -26,6 +26,8 @@ _PIECE, _PIECE_OVERLAP = 2048, 96  # No seed needs a longer diagonal than the ov
 _STRETCH, _MARGIN = 1.1, 8  # the residues that a seed's window has for each column, and besides
 _FORWARD_TILE = 32
 _SAME_BITS = 2
+# Infernal takes off all that composition scores, but its paths with several hits win some back.
+_DISCOUNT = 0.75
 
 
 def ungapped_offset(length: int, columns: int) -> float:
@@ -68,14 +70,36 @@ def seed_windows(
     return list(map(windows, queries, found))
 
 
-def forward_filter(query: Query, pvalue: float, strands: Strands, windows: Windows) -> Windows:
-    """Keep the pieces of windows whose local alignments weigh enough."""
-    own = query.summary
-    span = int(own.info.columns * _STRETCH) + 2 * _MARGIN
-    pieces = windows.cut(2 * span + _FORWARD_TILE, span)
+def forward_filter(
+    query: Query, pvalue: float, strands: Strands, windows: Windows, composition: bool
+) -> Windows:
+    """Keep the pieces of windows whose local alignments weigh enough.
+
+    With `composition`, they must do so by more than what their composition alone gives them.
+    """
+    span, text = int(query.info.columns * _STRETCH) + 2 * _MARGIN, strands.text
     score = passing_score(query, "FORWARD", pvalue)
-    bits = forward_bits(query, strands.text, pieces) + _offsets(query, strands, pieces)
-    return pieces.take(bits >= score)
+
+    def tested(pieces: Windows) -> tuple[Windows, Windows]:
+        """Return those that pass, and those that fail only for their composition."""
+        margins = forward_bits(query, text, pieces) + _offsets(query, strands, pieces) - score
+        pieces, margins = pieces.take(margins >= 0), margins[margins >= 0]
+        if not (composition and pieces.size):
+            return pieces, Windows.none()
+        clear = margins >= _DISCOUNT * _composition_bits(query, text, pieces)
+        return pieces.take(clear), pieces.take(~clear)
+
+    passed, skewed = tested(windows.cut(2 * span + _FORWARD_TILE, span))
+    # A skewed stretch must not sink the hit beside it, so these are tried in smaller pieces.
+    return passed.beside(tested(skewed.merged().cut(span, span))[0]) if skewed.size else passed
+
+
+def _composition_bits(query: Query, text: Text, windows: Windows) -> Floats:
+    """Return what each window scores by stretches that share only the model's composition."""
+    own = query.summary
+    some = spreads(own.composed, text, windows, tile=_FORWARD_TILE)["bits"]
+    unstarted = windows.lengths / (2 * own.longest * math.log(2))
+    return np.asarray(np.maximum(np.logaddexp2(0, some) - unstarted, 0))
 
 
 def forward_bits(query: Query, text: Text, windows: Windows) -> Floats:

@@ -81,6 +81,7 @@ class SearchOptions:
     forward: float | None = None
     envelope: float | None = None
     model: float | None = None
+    composition: bool = True  # whether Forward discounts what composition alone scores
 
     def __post_init__(self) -> None:
         option("filters", self.filters, _PRESETS)

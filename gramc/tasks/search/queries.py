@@ -40,6 +40,7 @@ class Summary(NamedTuple):
     statistics: dict[str, Statistic]  # of the filters: MSV, FORWARD and WHOLE
     ungapped: Chain
     local: Chain
+    composed: Chain  # for windows of twice the longest hit, as Infernal's are at most
 
 
 @dataclass(frozen=True)

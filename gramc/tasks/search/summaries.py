@@ -30,7 +30,7 @@ def summarise(family: Family) -> Summary:
     notes, columns = family.annotation, len(family.consensus)
     if not columns:
         raise InputError(f"{notes.name} has no columns to search with")
-    profile = filter_profile(family)
+    profile, longest = filter_profile(family), longest_hit(family)
     statistics = dict(profile.statistics)
     if "EFP7GF" in notes.calibration:
         statistics["WHOLE"] = Statistic(*notes.calibration["EFP7GF"])
@@ -41,7 +41,7 @@ def summarise(family: Family) -> Summary:
         "<" in family.consensus,
         family.prototype == cm2adp.PROTOTYPE,
         not notes.filter_profile,
-        longest_hit(family),
+        longest,
         profile.longest,
         notes.cutoffs,
         notes.calibration,
@@ -50,6 +50,7 @@ def summarise(family: Family) -> Summary:
         statistics,
         filters.ungapped(profile),
         filters.local_paths(profile).chain(),
+        filters.composed(profile, 2 * max(longest, 1)),
     )
     _check(summary)
     return summary

@@ -74,7 +74,8 @@ def _hits(task: Task, windows: Windows) -> Iterator[Found]:
         return
     tell(Passed.UNGAPPED, windows)
     if pvalues.forward:
-        windows = cascade.forward_filter(query, pvalues.forward, strands, windows)
+        composition = criteria.options.composition and not criteria.profile_only
+        windows = cascade.forward_filter(query, pvalues.forward, strands, windows, composition)
     if not windows.size:
         return
     tell(Passed.FORWARD, windows.merged())
