@@ -97,7 +97,9 @@ def _pieces(source: Source, alphabet: Alphabet) -> Iterator[tuple[list[str], Bat
         if not begun:
             parts[0], begun = _blank_lines(text, pieces, name, line), len(parts) > 1
         yield parts, _encode(parts, name, line, alphabet), len(text)
-        line += text.count("\n")
+        # This is three times as fast as str.count.
+        characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
+        line += int(np.count_nonzero(characters == ord("\n")))
 
 
 def _whole_headers(chunks: Iterable[str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Searches and scans: sharing out the work, and gathering its hits."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -142,7 +143,7 @@ class Run:
         sent: deque[tuple[_Batch, Integers | slice, int]] = deque()
 
         def units() -> Iterator[Unit]:
-            first = 0
+            first = residues = 0
             for records in targets.batches():
                 lengths = records.sequences.lengths
                 rows = len(lengths) if by_sequence else len(self.queries)
@@ -150,7 +151,8 @@ class Run:
                 batch = _Batch(
                     records.names, records.descriptions, lengths, first, spaces(lengths), counts
                 )
-                own = list(self._units(records, batch.spaces, by_sequence))
+                own = list(self._units(records, batch.spaces, by_sequence, residues))
+                residues += int(lengths.sum())
                 batch.waiting, first = len(own), first + len(lengths)
                 batches.append(batch)
                 del records
@@ -173,11 +175,18 @@ class Run:
                 yield batches.popleft()
         yield from batches
 
-    def _units(self, records: Records, spaces: Floats, by_sequence: bool) -> Iterator[Unit]:
+    def _units(
+        self, records: Records, spaces: Floats, by_sequence: bool, before: int
+    ) -> Iterator[Unit]:
+        """Small units cost more, and matter less the more residues came `before`."""
         places = Places.of(records.sequences.lengths, spaces)
         if not len(places.cores):
             return
-        wanted = 1 if self.workers.count == 1 else _UNITS_EACH * self.workers.count
+        ends = np.cumsum(places.sizes)
+        share = ends[-1] / max(ends[-1], before / 2)
+        wanted = (
+            math.ceil(_UNITS_EACH * self.workers.count * share) if self.workers.count > 1 else 1
+        )
         pairs = sorted(zip(self.queries, self.criteria, strict=True), key=lambda x: -x[0].reach)
         size = max(min(len(pairs) // wanted, _MOST_MODELS), 1)
         groups = [
@@ -186,7 +195,6 @@ class Run:
             for alike in [list(own)]
             for first in range(0, len(alike), size)
         ]
-        ends = np.cumsum(places.sizes)
         parts = max(-(-wanted // len(groups)), -(-ends[-1] // _MOST_RESIDUES))
         residues = max(-(-ends[-1] // parts), _LEAST_SHARED if self.options.uses_profile else 1)
         shares = (ends - 1) // residues + np.arange(len(ends)) // _MOST_CHUNKS
