@@ -56,14 +56,15 @@ INLINE vector *values_of(const scanner *x, int column)
 // Writes the zeros that make a column good for more lengths.
 INLINE void extend(scanner *x, int column, extent wanted)
 {
-    extent *own = x->extents + column;
+    extent own = x->extents[column];
     vector *values = values_of(x, column);
-    if (own->shortest >= own->end)
-        own->shortest = own->end = wanted.shortest;
-    for (; own->shortest > wanted.shortest; own->shortest--)
-        values[own->shortest - 1] = ZERO;
-    for (; own->end < wanted.end; own->end++)
-        values[own->end] = ZERO;
+    if (own.shortest >= own.end)
+        own.shortest = own.end = wanted.shortest;
+    for (; own.shortest > wanted.shortest; own.shortest--)
+        values[own.shortest - 1] = ZERO;
+    for (; own.end < wanted.end; own.end++)
+        values[own.end] = ZERO;
+    x->extents[column] = own;
 }
 
 static void run_kernel(scanner *x, int k, extent wanted)

@@ -106,7 +106,8 @@ class _Piece(NamedTuple):
         whole = Windows(np.array([0]), np.array([_PIECE]))
         # An imported model is fitted as cmcalibrate would, which leaves out very short parses.
         limits = "loose" if self.query.summary.imported else "thorough"
-        return scorer.spans(whole, np.array([self.threshold]), longest=self.longest, limits=limits)
+        thresholds = np.array([self.threshold])
+        return scorer.spans(whole, thresholds, rough=True, longest=self.longest, limits=limits)
 
 
 def fit(

@@ -36,7 +36,8 @@ class Judge:
     def scanned(self, windows: Windows) -> Candidates:
         """Score windows of any length, with no help from the profile."""
         if self.task.pvalues.model:
-            spans = self.scorer.spans(windows, self._quick_thresholds(windows), limits="tight")
+            thresholds = self._quick_thresholds(windows)
+            spans = self.scorer.spans(windows, thresholds, rough=True, limits="tight")
             near = Windows(spans["end"] - self.query.reach, spans["start"] + self.query.reach)
             windows = near.within(windows.take(spans["window"])).merged()
         return _candidates(self.scorer.spans(windows, self._thresholds(windows)), windows, WHOLE)

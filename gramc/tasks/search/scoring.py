@@ -51,9 +51,14 @@ class Scorer(NamedTuple):
         return 2 * self.query.reach
 
     def spans(
-        self, windows: Windows, thresholds: Floats, kind: Pass = WHOLE, **options: Any
+        self,
+        windows: Windows,
+        thresholds: Floats,
+        kind: Pass = WHOLE,
+        rough: bool = False,
+        **options: Any,
     ) -> NDArray[Any]:
-        """Return what `Scanner.spans` does."""
+        """Return what `Scanner.spans` does. `rough` is for filters and for random sequences."""
         if not windows.size:
             return np.zeros(0, SPAN)
         own = self.query.summary
@@ -64,7 +69,7 @@ class Scorer(NamedTuple):
             options["null"] = Null(self.background, replaced)
         options |= {"holds": kind.holds, "modes": kind.modes}
         scanner = _scanner(self.query, self.local, kind.truncated, kind.only)
-        semirings = self._semirings(thresholds, options.get("limits", "thorough") != "thorough")
+        semirings = self._semirings(thresholds, rough)
         return scanner.spans(semirings, self.text, windows, thresholds, **options)
 
     def banded_spans(
