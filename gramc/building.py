@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gramc.errors import InputError
 from gramc.family import library
 from gramc.family.options import BuildOptions
-from gramc.formats.files import Path, Source, read_bytes, source_name, writing
+from gramc.formats.files import Path, Source, read_bytes, source_name
 from gramc.formats.native import native_text
+from gramc.formats.output import writing
 from gramc.model import Model
 from gramc.tasks.build import Training, file_entries, from_consensus
 

@@ -14,7 +14,8 @@ from gramc.errors import InputError
 from gramc.family import library
 from gramc.formats.family import Annotation, Family, Semantics
 from gramc.formats.fasta import Records
-from gramc.formats.files import Path, Source, read_bytes, source_name, write_folder
+from gramc.formats.files import Path, Source, read_bytes, source_name
+from gramc.formats.output import write_folder
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

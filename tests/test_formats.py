@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import gramc
 from gramc.alphabet import RNA
 from gramc.formats import fasta
-from gramc.formats.files import writing
+from gramc.formats.output import writing
 
 DATA = Path(__file__).parent / "data"
 QUERIES = ["GGCAUAGCC", "", "ACGUNACGU"]

@@ -18,8 +18,9 @@ import pytest
 
 import gramc
 from gramc.family.library import load_stored, recalibrated, split_models
-from gramc.formats.files import read_bytes, write_bytes
+from gramc.formats.files import read_bytes
 from gramc.formats.native import native_text
+from gramc.formats.output import write_bytes
 
 DATA = Path(__file__).parent / "data"
 HAIRPINS = (DATA / "hairpins.cm").read_bytes()

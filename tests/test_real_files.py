@@ -19,7 +19,8 @@ import gramc
 from gramc.cli import cli
 from gramc.formats.alignment_text import stockholm_names
 from gramc.formats.fasta import read_fasta
-from gramc.formats.files import read_bytes, write_bytes
+from gramc.formats.files import read_bytes
+from gramc.formats.output import write_bytes
 from gramc.formats.overlaps import read_clans
 
 DATA = Path(__file__).parent / "data"

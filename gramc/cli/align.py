@@ -72,7 +72,7 @@ def align(model_file: str, sequence_file: str, **given: Any) -> None:
     With -o, the table of scores goes to standard output.
     """
     from gramc.formats.fasta import Records
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
     from gramc.tasks import align_records as task
     from gramc.tasks.alignment import Alignment
     from gramc.tasks.reading import read_whole_sequences

@@ -34,7 +34,8 @@ def background(
     """Fit a Markov background, and report on strand symmetry."""
     from gramc.family.background import Background
     from gramc.formats.fasta import stream_fasta
-    from gramc.formats.files import source_name, writing
+    from gramc.formats.files import source_name
+    from gramc.formats.output import writing
 
     check_paths(output, sequence_file)
     name = source_name(sequence_file)

@@ -60,7 +60,7 @@ def build(
     An output whose name ends in .cm is written in Infernal's format.
     """
     from gramc.building import is_cm_name
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
 
     if source is None and consensus is None and refine not in (None, os.devnull):
         source, refine = refine, os.devnull  # It was a flag, and the seed followed it.

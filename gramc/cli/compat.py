@@ -25,7 +25,8 @@ def press(model_file: str, force: bool) -> None:
 
     gramc does not need them, and Infernal cannot read them.
     """
-    from gramc.formats.files import read_bytes, write_bytes
+    from gramc.formats.files import read_bytes
+    from gramc.formats.output import write_bytes
     from gramc.tasks.search.queries import read_queries
 
     if model_file == "-":
@@ -51,7 +52,7 @@ def compat(folder: str) -> None:
 
     Put DIR first on a pipeline's path.
     """
-    from gramc.formats.files import write_folder
+    from gramc.formats.output import write_folder
 
     paths = {name: os.path.join(folder, name) for name in PROGRAMS}
     for path in filter(os.path.lexists, paths.values()):

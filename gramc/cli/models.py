@@ -41,7 +41,7 @@ def show(
     output: str | None,
 ) -> None:
     """Describe each model in a file."""
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
 
     if cfg + tree + svg + as_json > 1:
         raise click.UsageError("choose one of --cfg, --tree, --svg and --json")
@@ -87,7 +87,7 @@ def count(
     cpu: int | None,
 ) -> None:
     """Print the exact size of the search space for one query."""
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
 
     check_paths(output, model_file)
     sys.set_int_max_str_digits(0)
@@ -112,7 +112,7 @@ def emit(
 ) -> None:
     """Draw sequences from each model, as FASTA."""
     from gramc.formats.fasta import fasta_text
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
 
     check_paths(output, model_file)
     with writing(output) as file:
@@ -136,7 +136,7 @@ def check(
     cpu: int | None,
 ) -> None:
     """Prove or refute that each model's parses all differ in meaning."""
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
 
     check_paths(output, model_file)
     with writing(output) as file:

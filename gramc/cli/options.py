@@ -56,7 +56,7 @@ def check_picture(svg: str | None, output: str | None) -> None:
 
 
 def check_paths(outputs: str | list[str | None] | None, *inputs: str | None) -> None:
-    from gramc.formats.files import refuse_overwriting
+    from gramc.formats.output import refuse_overwriting
 
     context = click.get_current_context()
     for each in context.command.params:

@@ -92,7 +92,7 @@ def calibrate(model_file: str, megabases: float | None, seed: int, **given: Any)
 def _run(
     mode: Literal["search", "scan"], model_file: str, sequence_file: str, given: dict[str, Any]
 ) -> None:
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
     from gramc.tasks.search.outputs import Outputs
     from gramc.tasks.search.queries import read_queries
     from gramc.tasks.search.run import Run

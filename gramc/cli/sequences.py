@@ -55,7 +55,7 @@ def score(
     cpu: int | None,
 ) -> None:
     """Print each sequence's exact score in bits."""
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
     from gramc.tasks.score import Scoring
 
     check_paths(output, model_file, sequence_file, background)
@@ -93,7 +93,7 @@ def fold(
     After the structure come its probability given the sequence, and 'proven' or 'unproven'. For the
     most likely trace or alignment, its score in bits takes the place of the probability.
     """
-    from gramc.formats.files import writing
+    from gramc.formats.output import writing
     from gramc.tasks.fold import grammar_folder
 
     if len(files) != (1 if grammar else 2):

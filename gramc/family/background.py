@@ -16,7 +16,8 @@ from gramc.errors import InputError
 from gramc.family import words
 from gramc.family.parity import parity
 from gramc.formats.background import background_text, read_background
-from gramc.formats.files import Path, Source, source_name, writing
+from gramc.formats.files import Path, Source, source_name
+from gramc.formats.output import writing
 
 if TYPE_CHECKING:
     from gramc.compiler.walks import Walker

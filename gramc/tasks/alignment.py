@@ -24,8 +24,9 @@ from gramc.errors import option
 from gramc.family import consensus
 from gramc.formats.alignment_text import FORMATS, Printable, Row, alignment_text
 from gramc.formats.family import Family
-from gramc.formats.files import Path, using_temporary_file, writing
+from gramc.formats.files import Path
 from gramc.formats.hits import INSERTED, KINDS, LOCAL_END, MATCHED, label
+from gramc.formats.output import using_temporary_file, writing
 
 if TYPE_CHECKING:
     from gramc.formats.pictures.svg import Picture

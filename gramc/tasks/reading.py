@@ -11,7 +11,8 @@ from itertools import chain
 from gramc.compiler.compiled import MAX_LENGTH
 from gramc.errors import LimitError
 from gramc.formats.fasta import Records, read_fasta
-from gramc.formats.files import Source, is_regular, using_temporary_file
+from gramc.formats.files import Source, is_regular
+from gramc.formats.output import using_temporary_file
 
 Reader = Callable[[], Iterable[Records]]
 

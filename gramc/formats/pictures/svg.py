@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from gramc.formats.files import Path, writing
+from gramc.formats.files import Path
+from gramc.formats.output import writing
 
 UNIT = 16  # pixels between neighbours in the chain
 INK, FAINT = "#1d2630", "#5f6b78"

@@ -15,7 +15,8 @@ from gramc.alphabet import Bytes, Floats
 from gramc.compiler.scanner import SPAN
 from gramc.compiler.windows import Text, Windows
 from gramc.errors import InputError
-from gramc.formats.files import Path, read_bytes, source_name, write_bytes
+from gramc.formats.files import Path, read_bytes, source_name
+from gramc.formats.output import write_bytes
 from gramc.tasks.plans import remembered
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.scoring import Scorer
