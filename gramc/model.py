@@ -208,7 +208,7 @@ class Model:
     ) -> Model:
         """Return this model with E-value parameters, fitted on so much random genome."""
         from gramc.tasks.search.calibrate import calibration
-        from gramc.tasks.search.workers import Workers
+        from gramc.tasks.workers import Workers
 
         with Workers(cpu, executor) as workers:
             lines = dict(calibration(self.query, workers, megabases, seed))

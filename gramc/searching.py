@@ -13,7 +13,7 @@ from gramc.tasks.search.options import SearchOptions
 from gramc.tasks.search.queries import Query, read_queries
 from gramc.tasks.search.run import Run
 from gramc.tasks.search.targets import Targets
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 Models = Model | Iterable[Model] | Source
 """Models, or the file that holds them."""

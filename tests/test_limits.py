@@ -26,7 +26,7 @@ from gramc.tasks.search.chunks import Places
 from gramc.tasks.search.options import SearchOptions
 from gramc.tasks.search.run import Run
 from gramc.tasks.search.targets import Targets
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 DATA = Path(__file__).parent / "data"
 MODEL = DATA / "hairpins.cm"

@@ -18,7 +18,7 @@ from gramc.tasks.search import targets
 from gramc.tasks.search.calibrate import random_genome
 from gramc.tasks.search.chunks import CORE
 from gramc.tasks.search.run import Run
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 from tests import peer
 from tests.generators import random_sequence
 

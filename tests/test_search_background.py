@@ -12,7 +12,7 @@ from gramc.backgrounds import background
 from gramc.compiler.windows import Text, Windows
 from gramc.tasks.search.calibrate import calibrate_file
 from gramc.tasks.search.scoring import Scorer
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 
 @pytest.fixture(scope="module")

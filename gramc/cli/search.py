@@ -32,7 +32,7 @@ from gramc.cli.search_options import (
 )
 
 if TYPE_CHECKING:
-    from gramc.tasks.search.workers import Workers
+    from gramc.tasks.workers import Workers
 
 _FASTA = click.Choice(["fasta"], case_sensitive=False)
 _FILES = {"table": "tblout", "gff": "gff", "alignment": "A"}
@@ -148,7 +148,7 @@ def _settings(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 @contextmanager
 def _workers(given: dict[str, Any]) -> Iterator[Workers]:
-    from gramc.tasks.search.workers import Workers, dask_workers
+    from gramc.tasks.workers import Workers, dask_workers
 
     address = given["scheduler"]
     with dask_workers(address) if address else Workers(given["cpu"]) as workers:

@@ -2,10 +2,10 @@
 
 import os
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from gramc.alphabet import RNA, Batch, Floats, Integers
 from gramc.compiler.banded import DOUBLE, SINGLE, Banded, Job, Precision, Task, Worker, least_bytes
 from gramc.compiler.semirings import INSIDE
-from gramc.compiler.threads import available_memory, fitting_threads, thread_count
+from gramc.compiler.threads import available_memory, fitting_threads
 from gramc.errors import InputError, option
 from gramc.family.bands import joined, missing_ends
 from gramc.formats.hits import INSERTED, label
 from gramc.tasks.plans import AlignmentPlans
+from gramc.tasks.workers import Workers
 
 Method = Literal["optacc", "cyk", "sample"]
 
@@ -86,23 +87,19 @@ class Aligner:
         self, batches: Iterable[Batch], options: AlignOptions, cpu: int | None
     ) -> Iterator[Aligned]:
         """Yield results in order, for consecutive slices of the batches."""
-        threads, worker = thread_count(cpu), Worker(np.zeros(1, np.int32))
         seed = (options.seed or int.from_bytes(os.urandom(8))) % 2**64
-        pending: deque[Future[Aligned]] = deque()
-        done = 0
-        with ThreadPoolExecutor(threads) as pool:
-            try:
+        with Workers(cpu) as workers:
+            worker = Worker(workers.stop)
+
+            def jobs() -> Iterator[Callable[[], Aligned]]:
+                done = 0
                 for batch in (piece for whole in batches for piece in self._slices(whole, options)):
-                    work = _Work(self, batch, options, worker, threads)
-                    pending.append(pool.submit(work.run, seed, done))
+                    yield partial(
+                        _Work(self, batch, options, worker, workers.count).run, seed, done
+                    )
                     done += len(batch)
-                    # One thread gets no work ahead, so that its caller does not make a second.
-                    if len(pending) > 4 * (threads - 1):
-                        yield pending.popleft().result()
-                while pending:
-                    yield pending.popleft().result()
-            finally:
-                worker.stop[0] = 1
+
+            yield from workers.map(call, jobs())
 
     def expect(self, batch: Batch, weights: Floats) -> tuple[Floats, Floats]:
         """Return a global model's Inside scores, and its weighted tallies for `Banded`'s counts."""

@@ -8,7 +8,6 @@ cut a box in even halves, but the proof does not rest on them.
 """
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,8 +19,8 @@ from gramc.alphabet import Batch, Bytes, Floats, Integers
 from gramc.compiler.derivations import Deriver, Request
 from gramc.compiler.program import WIDE_LENGTH, Constrained
 from gramc.compiler.semirings import INSIDE
-from gramc.compiler.threads import thread_count
 from gramc.errors import LimitError
+from gramc.tasks.workers import Workers
 
 LabelRows = NDArray[np.int32]
 
@@ -63,15 +62,12 @@ def most_probable(
     }
     for search in {search.wide: search for search in searches.values()}.values():
         search.load_kernels()
-    pool = ThreadPoolExecutor(thread_count(cpu))
-    try:
+    with Workers(cpu) as workers:
         numbers = list(searches)
         # Each search is dropped as it ends, with its samples.
-        results = pool.map(lambda number: searches.pop(number).run(budget), numbers)
+        results = workers.map(lambda number: searches.pop(number).run(budget), numbers)
         for number, result in zip(numbers, results, strict=True):
             found[number] = result
-    finally:
-        pool.shutdown(cancel_futures=True)
     return found
 
 

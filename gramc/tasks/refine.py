@@ -1,13 +1,11 @@
 """Expectation maximisation of a seed's model, and the alignment that it ends with."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from gramc.alphabet import RNA, Batch, Bytes, Floats
-from gramc.compiler.threads import thread_count
 from gramc.family.emissions import matched_columns
 from gramc.family.options import BuildOptions
 from gramc.family.tally import tally
@@ -19,6 +17,7 @@ from gramc.tasks.align import Aligner, AlignOptions
 from gramc.tasks.align_records import align_records
 from gramc.tasks.alignment import Alignment
 from gramc.tasks.plans import alignment_plans
+from gramc.tasks.workers import Workers
 
 _ROUNDS = 20
 _SETTLED = 1e-3  # the gain in bits for each column, below which the rounds end
@@ -55,11 +54,10 @@ def _expected(
 ) -> tuple[float, Counts]:
     aligner, grammar = Aligner(alignment_plans(family, False, False)), family.weighted.grammar
     shares = [slice(*x) for x in pairwise(range(0, len(rows) + _ROWS_AT_ONCE, _ROWS_AT_ONCE))]
-    pool = ThreadPoolExecutor(thread_count(cpu))
-    try:
-        found = list(pool.map(lambda x: aligner.expect(Batch.of_rows(rows[x]), weights[x]), shares))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with Workers(cpu) as workers:
+        found = list(
+            workers.map(lambda x: aligner.expect(Batch.of_rows(rows[x]), weights[x]), shares)
+        )
     bits, tallies = np.concatenate([x for x, _ in found]), np.sum([x for _, x in found], axis=0)
     by_rule = aligner.model.rule_counts(tallies)[: len(grammar.numbered)]
     counts = Counts(by_rule, np.zeros((aligner.columns, 4)), np.zeros((aligner.columns, 16)))

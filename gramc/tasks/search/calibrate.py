@@ -21,7 +21,7 @@ from gramc.tasks.plans import remembered
 from gramc.tasks.search.queries import Query
 from gramc.tasks.search.scoring import Scorer
 from gramc.tasks.search.significance import Mode
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 if TYPE_CHECKING:
     from gramc.family.background import Background

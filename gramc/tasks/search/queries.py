@@ -14,7 +14,7 @@ from gramc.formats.files import Source, read_bytes, source_name
 from gramc.formats.hits import ModelInfo
 from gramc.tasks.helpers import helped
 from gramc.tasks.plans import Plans, remembered
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 if TYPE_CHECKING:
     from gramc.compiler.chains import Chain

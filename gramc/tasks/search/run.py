@@ -27,7 +27,7 @@ from gramc.tasks.search.significance import (
 )
 from gramc.tasks.search.targets import Targets
 from gramc.tasks.search.units import Unit
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 _MOST_RESIDUES, _MOST_CHUNKS, _MOST_MODELS = 6_000_000, 50_000, 24  # in one unit
 _UNITS_EACH = 4  # that a batch makes for each worker, if it can

@@ -1,8 +1,11 @@
-"""Compiling a library's models in helper processes, and loading them again without the compiler."""
+"""Worker threads, the processes that compile models for them, and runs that need no compiling."""
 
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +14,7 @@ import pytest
 
 import gramc
 from gramc.tasks.helpers import helped
-from gramc.tasks.search.workers import Workers
+from gramc.tasks.workers import Workers
 
 MODEL = Path(__file__).parent / "data" / "hairpins.cm"
 EVERY_HIT = {"score": -20, "ungapped": 1, "forward": 1, "envelope": 0.99, "model": 1}
@@ -39,6 +42,22 @@ def test_a_helper_that_dies_or_talks_changes_no_answer():
         assert on_two_threads([*numbers, job, *numbers]) == [*range(20), False, *range(20)]
     with pytest.raises(ValueError, match="invalid literal"):
         on_two_threads([*numbers, partial(int, "x")])
+
+
+def test_a_signal_that_lands_on_a_worker_stops_the_caller():
+    released = threading.Event()
+
+    def job(_):
+        time.sleep(0.2)  # By now the caller is waiting.
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        return released.wait(20)
+
+    before = signal.signal(signal.SIGUSR1, lambda *_: released.set())
+    try:
+        with Workers(1) as workers:
+            assert list(workers.map(job, [0])) == [True]
+    finally:
+        signal.signal(signal.SIGUSR1, before)
 
 
 def test_helpers_compile_what_one_thread_does(tmp_path):

@@ -3,7 +3,7 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from types import TracebackType
 from typing import TypeVar
@@ -18,7 +18,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _AHEAD = 8  # tasks for each worker, so that a slow one does not leave the others idle
-_CONNECTING = 10  # seconds
+_CONNECTING, _LISTENING = 10, 0.1  # seconds
 
 
 class Workers:
@@ -44,21 +44,29 @@ class Workers:
         self._helpers.close()
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """Yield results in order, taking tasks only as there is room for them."""
+        """Yield results in order, taking tasks that are not in a list only as there is room."""
         assert self._executor
         pending: deque[Future[Result]] = deque()
         # One thread gets no work ahead, so that its caller does not make a second.
         ahead = 0 if self._own and self.count == 1 else _AHEAD * self.count
+        ahead = len(tasks) if isinstance(tasks, list) else ahead
         try:
             for task in tasks:
                 pending.append(self._executor.submit(function, task))
                 while pending and (len(pending) > ahead or pending[0].done()):
-                    yield pending.popleft().result()
+                    yield _awaited(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _awaited(pending.popleft())
         finally:
             for future in pending:
                 future.cancel()
+
+
+def _awaited(future: Future[Result]) -> Result:
+    # A signal that lands on another thread does not wake this one, which alone can handle it.
+    while not future.done():
+        wait([future], _LISTENING)
+    return future.result()
 
 
 @contextmanager
