@@ -394,7 +394,8 @@ def test_composition_alone_passes_no_filter_and_sinks_no_member():
             run = Run([model.query], gramc.SearchOptions(space=10, **options), workers)
             return next(run.search(targets.Targets([named_records(genome)])))
 
-    usual, without = searched(), searched(composition=False)
-    assert usual.tally.envelopes.residues < without.tally.envelopes.residues / 3
-    assert usual.hits[0] == without.hits[0]
-    assert (usual.hits[0].start, usual.hits[0].end) == pytest.approx((10_301, 10_440), abs=3)
+    filtered, without = searched(composition=True), searched()
+    assert searched(filters="rfam").tally == searched(filters="rfam", composition=True).tally
+    assert filtered.tally.envelopes.residues < without.tally.envelopes.residues / 3
+    assert filtered.hits[0] == without.hits[0]
+    assert (filtered.hits[0].start, filtered.hits[0].end) == pytest.approx((10_301, 10_440), abs=3)

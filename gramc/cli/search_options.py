@@ -159,6 +159,6 @@ def chosen_options(given: dict[str, Any]) -> "gramc.SearchOptions":
         align_by_cyk=given["acyk"],
         filters=first(*_FILTERS) or "default",
         filter_space=given["FZ"],
-        composition=not given["noF3b"],
+        composition=False if given["noF3b"] else True if given["F3b"] else None,
         **stages,
     )

@@ -81,7 +81,7 @@ class SearchOptions:
     forward: float | None = None
     envelope: float | None = None
     model: float | None = None
-    composition: bool = True  # whether Forward discounts what composition alone scores
+    composition: bool | None = None  # whether Forward discounts it; by default, unless loosened
 
     def __post_init__(self) -> None:
         option("filters", self.filters, _PRESETS)
@@ -126,9 +126,16 @@ class SearchOptions:
             spaces = np.full(len(spaces), (self.filter_space or 0) * 1e6)
         return np.searchsorted(_SPACES, spaces / 1e6, "right")
 
+    def _loosens(self, own_filter: bool) -> bool:
+        return own_filter and self.filters != "rfam"
+
+    def discounts_composition(self, profile_only: bool, own_filter: bool) -> bool:
+        usual = not self._loosens(own_filter)
+        return not profile_only and (usual if self.composition is None else self.composition)
+
     def thresholds(self, tier: int, profile_only: bool, own_filter: bool = False) -> Thresholds:
         usual = _PROFILE_ONLY if profile_only else _PRESETS[self.filters] or _BY_SPACE[tier]
-        if own_filter and not profile_only and self.filters != "rfam":
+        if self._loosens(own_filter) and not profile_only:
             usual = usual.loosened()
         given = (getattr(self, name) for name in Thresholds._fields)
         own = [x if y is None else y if y < 1 else None for x, y in zip(usual, given, strict=True)]

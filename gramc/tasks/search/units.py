@@ -74,7 +74,8 @@ def _hits(task: Task, windows: Windows) -> Iterator[Found]:
         return
     tell(Passed.UNGAPPED, windows)
     if pvalues.forward:
-        composition = criteria.options.composition and not criteria.profile_only
+        own_filter = query.summary.own_filter
+        composition = criteria.options.discounts_composition(criteria.profile_only, own_filter)
         windows = cascade.forward_filter(query, pvalues.forward, strands, windows, composition)
     if not windows.size:
         return
