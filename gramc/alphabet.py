@@ -17,6 +17,8 @@ Bytes = NDArray[np.uint8]
 SKIPPED = 254
 INVALID = 255
 
+_CHUNK = 1 << 16  # Temporary copies of this many codes stay in the processor's cache.
+
 Place = Callable[[int, int], str]
 """Says, for an error message, where a character is, given its sequence's number and its own."""
 
@@ -157,19 +159,29 @@ class Alphabet:
             codes.data[:] = codes.tobytes().translate(self._complements)
 
     def reverse_complement(self, batch: Batch) -> Batch:
-        mirrors = (
-            batch.offsets[:-1] + batch.offsets[1:] - 1
-        )  # A place and its image add up to this.
-        turned = batch.codes[np.repeat(mirrors, batch.lengths) - np.arange(len(batch.codes))]
-        self.complement(turned)
-        return Batch(turned, batch.offsets)
+        codes, offsets = batch.codes, batch.offsets
+        turned = np.empty_like(codes)
+        for start in range(0, len(codes), _CHUNK):
+            end = min(start + _CHUNK, len(codes))
+            first, last = offsets.searchsorted([start, end - 1], "right")
+            bounds = offsets[first - 1 : last + 1]
+            mirrors = bounds[:-1] + bounds[1:] - 1  # A code's place and its image's add up to this.
+            if first == last:
+                chunk = codes[mirrors[0] + 1 - end : mirrors[0] + 1 - start][::-1].copy()
+            else:
+                images = np.repeat(mirrors, np.diff(bounds.clip(start, end)))
+                chunk = codes[images - np.arange(start, end)]
+            self.complement(chunk)
+            turned[start:end] = chunk
+        return Batch(turned, offsets)
 
     def texts(self, batch: Batch) -> list[str]:
         joined = self.decode(batch.codes)
         return [joined[start:end] for start, end in pairwise(batch.offsets.tolist())]
 
     def decode(self, codes: Bytes) -> str:
-        table = self.letters.encode().ljust(256, b"?")
+        # A code with no letter gives a byte that cannot be decoded.
+        table = self.letters.encode().ljust(256, bytes([INVALID]))
         return np.asarray(codes, np.uint8).tobytes().translate(table).decode()
 
 

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gramc
+from gramc import alphabet
 from gramc.alphabet import RNA
 from gramc.formats import fasta
 from gramc.formats.output import writing
@@ -29,6 +30,32 @@ def records(source):
 def stored(model, tmp_path):
     model.save(tmp_path / "model.gramc")
     return (tmp_path / "model.gramc").read_text()
+
+
+AS_SAVED = {
+    "crlf": lambda x: x.replace(b"\n", b"\r\n"),
+    "cr": lambda x: x.replace(b"\n", b"\r"),
+    "byte-order mark": lambda x: b"\xef\xbb\xbf" + x,
+    "blank lines": lambda x: b"\n" + x.replace(b"\n", b"\n\n"),
+    "trailing spaces": lambda x: x.replace(b"\n", b" \t\n"),
+    "no final newline": bytes.rstrip,
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+}
+
+
+@pytest.mark.parametrize("change", AS_SAVED.values(), ids=AS_SAVED)
+def test_files_as_people_save_them(examples, tmp_path, change):
+    def changed(path):
+        (tmp_path / "a copy").write_bytes(change(path.read_bytes()))
+        return tmp_path / "a copy"
+
+    assert records(changed(examples / "junction.fa")) == records(examples / "junction.fa")
+    for path in examples / "junction.sto", DATA / "version1.gramc", DATA / "hairpins.cm":
+        clean, saved = gramc.build(path), gramc.build(changed(path))
+        assert saved.summary() == clean.summary()
+        assert (saved.score(QUERIES) == clean.score(QUERIES)).all()
 
 
 def test_sequences_as_people_type_them():
@@ -87,16 +114,23 @@ def test_a_chromosome_is_held_once(tmp_path, line_end):
     try:
         (block,) = fasta.read_fasta(tmp_path / "long.fa")
         reading = tracemalloc.get_traced_memory()[1]
+        turned = RNA.reverse_complement(block.sequences)
+        turning = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert block.sequences.lengths.tolist() == [8_000_000]
+    assert turned.lengths.tolist() == [8_000_000]
     assert reading < 1.3 * 8_000_000
+    assert turning < 2.3 * 8_000_000
 
 
-@given(st.lists(st.text(RNA.letters, max_size=30) | st.text("ACGU"), max_size=6))
-def test_reverse_complements(sequences):
+@given(
+    st.lists(st.text(RNA.letters, max_size=30) | st.text("ACGU"), max_size=6), st.integers(1, 40)
+)
+def test_reverse_complements_in_any_chunk_size(sequences, chunk):
     opposite = str.maketrans("ACGURYMKHBVD", "UGCAYRKMDVBH")
-    turned = RNA.reverse_complement(RNA.encode(sequences))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(alphabet, "_CHUNK", chunk)
+        turned = RNA.reverse_complement(RNA.encode(sequences))
     assert RNA.texts(turned) == [sequence[::-1].translate(opposite) for sequence in sequences]
 
 

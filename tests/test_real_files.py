@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import io
 import lzma
+import random
 import re
 import struct
 from pathlib import Path
@@ -169,6 +170,12 @@ def test_a_damaged_later_stream_is_never_taken_for_the_end(tmp_path, suffix):
         for later in damaged, stream[: place + 1][: len(stream) - 1]:
             with contextlib.suppress(gramc.InputError):
                 assert len(read_bytes(io.BytesIO(stream + later))) == 2 * len(text), place
+
+
+def test_a_damaged_later_stream_is_an_error():
+    noise = random.Random(1).randbytes(400_000)
+    with pytest.raises(gramc.InputError, match="damaged"):
+        read_bytes(io.BytesIO(bz2.compress(b">a\nACGU\n") + b"BZh9" + noise))
 
 
 def test_xz_streams_may_be_padded():
